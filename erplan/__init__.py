@@ -1,0 +1,1 @@
+"""erplan runs clinical analysis plans."""

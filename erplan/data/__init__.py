@@ -1,0 +1,1 @@
+"""Readers, populations and the checked analysis frame."""

@@ -1,0 +1,1 @@
+"""Longitudinal feature engineering, as polars expressions."""

@@ -1,0 +1,1 @@
+"""The causal diagram and its adjustment sets. Nothing here sees data."""

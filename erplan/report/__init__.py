@@ -1,0 +1,1 @@
+"""From an output folder to HTML, figures and RTF. No statistic is computed here."""

@@ -1,0 +1,1 @@
+"""Trial generators with known truth."""
