@@ -1,0 +1,124 @@
+"""The causal diagram."""
+
+import itertools
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from erplan.errors import ErplanWarning, NotIdentifiableError, Refusal, nearest
+from erplan.graph import text
+from erplan.graph.adjustment import Effect
+from erplan.graph.paths import HIDDEN, written
+
+MOST_SETS = 1000
+
+
+@dataclass(frozen=True)
+class Independence:
+    a: str
+    b: str
+    given: tuple[str, ...]
+
+
+class Dag:
+    """A directed acyclic graph with latent nodes and bidirected edges. Make one with `from_edges` or `from_dagitty`."""
+
+    def __init__(self, drawing: text.Drawing, latent: Iterable[str] = ()) -> None:
+        self._drawing = drawing
+        self.nodes = tuple(sorted(drawing.nodes))
+        self.directed, self.bidirected = sorted(drawing.directed), sorted(drawing.bidirected)
+        self.latent = frozenset({*drawing.latent, *latent})
+        self.selected, self.adjusted = frozenset(drawing.selected), frozenset(drawing.adjusted)
+        self.require(sorted(self.latent))
+        self.graph = nx.DiGraph()
+        self.graph.add_nodes_from(self.nodes)
+        self.graph.add_edges_from(self.directed)
+        self.graph.add_edges_from((f"{HIDDEN}{i}", end) for i, ends in enumerate(self.bidirected) for end in ends)
+        self.unmeasured = self.latent | (set(self.graph) - set(self.nodes))
+        if not nx.is_directed_acyclic_graph(self.graph):
+            cycle = [a for a, _ in nx.find_cycle(self.graph)]
+            raise Refusal(
+                f"{' -> '.join([*cycle, cycle[0]])} is a cycle, so no effect is defined. "
+                "Remove an edge, or give each time of measurement its own node."
+            )
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[str], latent: Iterable[str] = ()) -> "Dag":
+        """From lines such as `"age, weight -> exposure -> response"` and `"a <-> b"`."""
+        return cls(text.from_edges(list(edges)), latent)
+
+    @classmethod
+    def from_dagitty(cls, code: str, latent: Iterable[str] = ()) -> "Dag":
+        """From the model code of dagitty.net. As there, a node marked `adjusted` is in every set."""
+        return cls(text.from_dagitty(code), latent)
+
+    def with_children(self, parents: Mapping[str, Iterable[str]]) -> "Dag":
+        """This diagram and further nodes, each a function of its parents."""
+        edges = {(parent, child) for child, names in parents.items() for parent in names}
+        drawing = self._drawing
+        return Dag(replace(drawing, nodes=drawing.nodes | dict.fromkeys(parents), directed=drawing.directed | edges), self.latent)
+
+    def require(self, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in self.nodes]:
+            raise Refusal(*(f"{name!r} is not a node of the diagram. {nearest(name, self.nodes)}" for name in unknown))
+
+    def effect(self, treatment: str, outcome: str, unusable: Collection[str] = ()) -> Effect:
+        self.require([treatment, outcome])
+        if treatment == outcome:
+            raise Refusal(f"{treatment!r} is both the cause and the outcome. Name two different nodes.")
+        return Effect(self.graph, treatment, outcome, {*self.unmeasured, *unusable})
+
+    def minimal_adjustment_sets(
+        self, treatment: str, outcome: str, given: Iterable[str] = (), limit: int = MOST_SETS
+    ) -> list[frozenset[str]]:
+        """All minimal sets that identify the total effect, with `given` conditioned on; smallest first.
+
+        `[frozenset()]` means that no adjustment is needed. Past `limit` sets, the listing stops with a warning.
+        """
+        effect, conditioned = self._identifiable(treatment, outcome, given)
+        sets = [members | self.adjusted for members in itertools.islice(effect.minimal(conditioned), limit + 1)]
+        if len(sets) > limit:
+            warnings.warn(f"There are more than {limit} minimal sets; {limit} are listed.", ErplanWarning, stacklevel=2)
+        return sorted(sets[:limit], key=lambda members: (len(members), sorted(members)))
+
+    def optimal_adjustment_set(self, treatment: str, outcome: str, given: Iterable[str] = ()) -> frozenset[str] | None:
+        """The valid set of least variance, or None where the diagram alone does not settle which that is."""
+        effect, conditioned = self._identifiable(treatment, outcome, given)
+        optimal = effect.optimal(conditioned)
+        return None if optimal is None else optimal | self.adjusted
+
+    def is_adjustment_set(self, treatment: str, outcome: str, members: Iterable[str]) -> bool:
+        self.require(members := set(members))
+        return self.latent.isdisjoint(members) and self.effect(treatment, outcome).is_valid(members | self.selected)
+
+    def independencies(self, among: Iterable[str] | None = None, given: Iterable[str] = ()) -> Iterator[Independence]:
+        """For each pair of measured nodes that the diagram separates, a minimal set that does so besides `given`."""
+        conditioned = {*given, *self.selected}
+        measured = set(self.nodes if among is None else among) - self.latent - conditioned
+        for a, b in itertools.combinations(sorted(measured), 2):
+            if self.graph.has_edge(a, b) or self.graph.has_edge(b, a):
+                continue
+            allowed = (measured | conditioned) - {a, b}
+            found = nx.find_minimal_d_separator(self.graph, a, b, included=conditioned, restricted=allowed)
+            if found is not None and nx.is_d_separator(self.graph, a, b, found):
+                yield Independence(a, b, tuple(sorted(found)))
+
+    def _identifiable(self, treatment: str, outcome: str, given: Iterable[str]) -> tuple[Effect, set[str]]:
+        self.require(conditioned := {*given, *self.selected, *self.adjusted} - {treatment})
+        effect = self.effect(treatment, outcome)
+        require_identifiable(effect, conditioned)
+        return effect, conditioned
+
+
+def require_identifiable(effect: Effect, given: Collection[str]) -> None:
+    subject = f"The effect of {effect.x!r} on {effect.y!r} cannot be identified"
+    if blocked := sorted(effect.forbidden.intersection(given)):
+        raise NotIdentifiableError(f"{subject} given {blocked[0]!r}, which it affects. Do not condition on that node.")
+    if path := effect.biasing_path(effect.canonical(given)):
+        raise NotIdentifiableError(
+            f"{subject}: no set of measured variables closes every biasing path, such as "
+            f"{written(effect.graph, path)}. Any estimate would be biased. Measure a variable on that path, or correct "
+            "the diagram."
+        )
