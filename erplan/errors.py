@@ -1,6 +1,7 @@
 """What erplan raises. A refusal is the user's to mend (exit status 2); anything else is a failure (1)."""
 
 import difflib
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,3 +93,17 @@ def nearest(name: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {listed(folded.values(), 12)}." if folded else "There are none."
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Collect the block's warnings as text, each once. Those meant for programmers are left out."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning):
+            warnings.simplefilter("ignore", category)
+        try:
+            yield messages
+        finally:
+            messages.extend(dict.fromkeys(str(warning.message).strip() for warning in caught))

@@ -9,7 +9,7 @@ import networkx as nx
 from erplan.errors import Problems, listed
 from erplan.graph.adjustment import Effect
 from erplan.graph.dag import Dag, require_identifiable
-from erplan.graph.paths import ancestors, open_path, written
+from erplan.graph.paths import ancestors, open_path, open_paths, written
 
 SETS_SHOWN = 10
 
@@ -23,13 +23,17 @@ class Role:
 
 @dataclass(frozen=True)
 class Identification:
-    """`basis` is how the adjustment set was chosen: optimal, minimal, stated, locked, or randomized (no diagram)."""
+    """`basis` is how the adjustment set was chosen: optimal, minimal, stated, locked, or randomized (no diagram).
+
+    Where treatment is `confounded`, `propensity` names the variables that its chance depends on.
+    """
 
     treatment: str
     outcome: str
     adjustment: tuple[str, ...]
     basis: str
     confounded: bool = False
+    propensity: tuple[str, ...] = ()
     conditioned: tuple[str, ...] = ()
     minimal_sets: tuple[tuple[str, ...], ...] = ()
     more_sets: bool = False
@@ -43,10 +47,14 @@ def identify(
     covariates: Collection[str] = (),
     filters: Collection[str] = (),
     stated: Collection[str] | None = None,
+    undrawn: Collection[str] = (),
 ) -> Identification:
-    """Choose or check the adjustment set. Refusals carry the keys `covariates`, `adjust` and `population`."""
+    """Choose or check the adjustment set. Refusals carry the keys `covariates`, `adjust` and `population`.
+
+    `undrawn` nodes stand for derived columns and filters: they count, but are neither chosen nor listed.
+    """
     later = nx.descendants(dag.graph, treatment)
-    effect = dag.effect(treatment, outcome, unusable=later)
+    effect = dag.effect(treatment, outcome, unusable={*later, *undrawn})
     conditioned = {*filters, *dag.selected} - {treatment}
     problems = Problems()
     for key, nodes in (("covariates", covariates), ("adjust", stated or ())):
@@ -84,18 +92,22 @@ def identify(
         chosen, basis = _choose(effect, conditioned)
         if not effect.is_valid(chosen | given):
             chosen, basis = _choose(effect, given)
+    # Treatment is as good as random only if it is independent of everything that the models use.
+    tied = {path[-1] for path in open_paths(effect.back_door, treatment, conditioned)}
+    used = {*chosen, *covariates}
+    still_tied = {path[-1] for path in open_paths(effect.back_door, treatment, conditioned | chosen)}
     sets = [tuple(sorted(members)) for members in itertools.islice(effect.minimal(conditioned), SETS_SHOWN + 1)]
     return Identification(
         treatment,
         outcome,
         tuple(sorted(chosen)),
         basis,
-        # Treatment is as good as random only if it is independent of the outcome's causes and of all that the model uses.
-        confounded=not nx.is_d_separator(effect.back_door, treatment, {outcome, *chosen, *given} - conditioned, conditioned),
+        confounded=bool(used & tied),
+        propensity=tuple(sorted(chosen | (used & still_tied))) if used & tied else (),
         conditioned=tuple(sorted(conditioned)),
         minimal_sets=tuple(sets[:SETS_SHOWN]),
         more_sets=len(sets) > SETS_SHOWN,
-        roles=tuple(_roles(effect, dag.nodes)),
+        roles=tuple(_roles(effect, [node for node in dag.nodes if node not in undrawn])),
     )
 
 

@@ -91,6 +91,15 @@ def keep(source: str, /, **arguments: Any) -> RObject:
         return RObject(_worker, key)
 
 
+def versions() -> dict[str, str]:
+    """Of R, and of the packages that erplan calls."""
+    found = call("""function() c(
+      list(R = as.character(getRversion())),
+      sapply(c("grf", "glmnet", "survival"), function(p) as.character(packageVersion(p)), simplify = FALSE)
+    )""")
+    return {name: version for name, (version,) in found.items()}
+
+
 @atexit.register
 def stop() -> None:
     """End the worker. The next call starts another."""

@@ -1,0 +1,139 @@
+"""The command line. Exit status: 0 done, 2 plan or data refused, 130 interrupted, 1 anything else."""
+
+import io
+import sys
+import textwrap
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import erplan
+from erplan.errors import ErplanError, Refusal
+
+app = typer.Typer(
+    help="Runs clinical analysis plans.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+PlanFile = Annotated[Path, typer.Argument(help="The plan's TOML file.")]
+Only = Annotated[list[str] | None, typer.Option(help="An analysis to take; repeat it for more.")]
+
+
+@app.command()
+def init(
+    kind: Annotated[str, typer.Argument(help="The kind of analysis.")] = "subgroups",
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("plan.toml"),
+) -> None:
+    """Write a commented plan that runs as it is."""
+    from erplan.plan.starters import write_starter
+
+    write_starter(kind, out)
+    print(f"Wrote {out}. Next: erplan run {out}")
+
+
+@app.command()
+def check(plan: PlanFile = Path("plan.toml"), only: Only = None) -> None:
+    """Validate a plan and its data, and show what will be adjusted for and why."""
+    print(erplan.check(plan, only=only or ()))
+
+
+@app.command()
+def run(
+    plan: PlanFile = Path("plan.toml"),
+    out: Annotated[Path, typer.Option(help="The output folder.")] = Path("out"),
+    only: Only = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes; one for each core by default.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    blinded: Annotated[bool, typer.Option("--blinded", help="A dry run with the arms shuffled.")] = False,
+) -> None:
+    """Run a plan, and write its results, report and manifest."""
+    output = erplan.run(plan, out, only=only or (), jobs=jobs, scheduler=scheduler, blinded=blinded, progress=True)
+    print(f"\n{output}")
+
+
+@app.command()
+def lock(plan: PlanFile = Path("plan.toml")) -> None:
+    """Fingerprint a plan's meaning, so that any later change needs an amendment."""
+    print(f"The plan is locked. Keep {erplan.lock(plan)} beside it.")
+
+
+@app.command()
+def amend(
+    reason: Annotated[str, typer.Option(help="Why the plan changed; the report shows this.")],
+    plan: PlanFile = Path("plan.toml"),
+) -> None:
+    """Record a change to a locked plan."""
+    print("\n  ".join(["Recorded:", *erplan.amend(plan, reason).changes]))
+
+
+@app.command()
+def sap(
+    plan: PlanFile = Path("plan.toml"),
+    out: Annotated[Path, typer.Option(help="The HTML file to write.")] = Path("sap.html"),
+) -> None:
+    """Render a plan, without data, as a readable SAP with empty table shells."""
+    print(f"Wrote {erplan.render_sap(plan, out)}")
+
+
+@app.command()
+def verify(
+    folder: Annotated[Path, typer.Argument(help="An output folder.")],
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also run the plan again, and compare.")] = False,
+    inputs: Annotated[Path | None, typer.Option(help="Where the plan's paths start, if that has moved.")] = None,
+) -> None:
+    """Detect any changed input or output of a run."""
+    if faults := erplan.verify(folder, rerun=rerun, inputs=inputs):
+        raise ErplanError("\n".join(faults))
+    print("Every output and data file is as recorded." + " A rerun gives the same results." * rerun)
+
+
+@app.command()
+def compare(
+    first: Path,
+    second: Path,
+    tolerance: Annotated[float, typer.Option(min=0, help="The relative difference to ignore.")] = 0.0,
+) -> None:
+    """List what differs between two runs; the exit status is 1 if anything does."""
+    differences = erplan.compare(first, second, tolerance)
+    print("\n".join(differences) or "The two runs have the same plan, data, software and results.")
+    raise typer.Exit(bool(differences))
+
+
+@app.command()
+def schema() -> None:
+    """Print the plan's JSON Schema, for editors."""
+    from erplan.plan.reference import json_schema
+
+    print(json_schema())
+
+
+@app.command("setup-r")
+def setup_r(
+    extra: Annotated[list[str] | None, typer.Option("--with", help="A further conda-forge package.")] = None,
+) -> None:
+    """Install a private R with grf and glmnet (about 370 MB), unless it is there already."""
+    from erplan import r
+
+    print(f"R is ready in {r.install(extra or ())}")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"erplan {erplan.__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows console may lack a label's letters
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except Refusal as refusal:
+        count = len(refusal.problems)
+        heading = f"Refused, with {count} problem{'s' * (count > 1)}:"
+        print(heading, *(textwrap.indent(str(p), "  ") for p in refusal.problems), sep="\n\n", file=sys.stderr)
+        sys.exit(2)
+    except (ErplanError, OSError) as error:
+        sys.exit(f"Failed:\n{textwrap.indent(str(error), '  ')}")

@@ -1,0 +1,171 @@
+"""Builds the plan's data sets, each once and only when it is needed."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from erplan.data import columns, expressions, readers
+from erplan.data.join import joined
+from erplan.data.lineage import Lineage
+from erplan.data.table import Table
+from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
+from erplan.plan.common import DataOptions
+from erplan.plan.load import located, parameters
+from erplan.plan.schema import DataSet, Join, Plan
+from erplan.record import Origin, digest
+from erplan.seeds import Seed
+
+
+class Catalog:
+    """A data set's faults go to `problems` under its own key. `blinded` shuffles treatment among patients."""
+
+    def __init__(
+        self, plan: Plan, folder: Path, frames: Mapping[str, Any], problems: Problems, blinded: bool = False
+    ) -> None:
+        self.blinded = blinded
+        self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
+        self.sets = plan.data or {name: DataSet() for name in frames}
+        self.origins: dict[str, Origin] = {}
+        self._tables: dict[str, Table | None] = {}
+        self._building: list[str] = []
+        for name in set(frames) - set(self.sets):
+            problems.add("data", f"A frame was given for {name!r}, which the plan lacks. {nearest(name, self.sets)}")
+
+    def table(self, name: str | None) -> Table:
+        if name is None and len(self.sets) != 1:
+            raise Refusal(f"Name the data set to use. {nearest('', self.sets)}")
+        name = name or next(iter(self.sets))
+        if name not in self.sets:
+            raise Refusal(f"{name!r} is not a data set. {nearest(name, self.sets)}")
+        if name in self._building:
+            raise Refusal(f"The joins {' -> '.join([*self._building, name])} go in a circle. Remove one.")
+        if name not in self._tables:
+            self._tables[name] = None
+            self._building.append(name)
+            with self.problems.under(f"data.{name}"):
+                self._tables[name] = self._build(name, self.sets[name])
+            self._building.pop()
+        if (table := self._tables[name]) is None:
+            raise Refusal()  # its problems are on record under its own key
+        return table
+
+    def population(self, options: DataOptions) -> Table:
+        """An analysis's data set, after its population and its own filter."""
+        with keyed("data"):
+            table = self.table(options.data)
+        if (name := options.population) is not None:
+            with keyed("population"):
+                if name not in self.plan.populations:
+                    raise Refusal(f"{name!r} is not in [populations]. {nearest(name, self.plan.populations)}")
+                table = table.filter(self.plan.populations[name], f"Population {name}")
+        with keyed("where"):
+            return table.filter(options.where) if options.where else table
+
+    def _build(self, name: str, options: DataSet) -> Table:
+        subject = self.plan.study.subject if options.subject is None else options.subject
+        raw = self._read(name, options)
+        frame, titles = columns.tidy(raw.frame, raw.typed, options, subject or None), dict(raw.labels)
+        problems, categorical = Problems(), set(options.categorical)
+        if subject is None:
+            problems.add(
+                "subject",
+                "Without it erplan cannot see repeated patients. Name the patient column here or in [study], or write "
+                "subject = false if every row is a different patient.",
+            )
+        if frame.is_empty():
+            raise Refusal("The data set has no rows. Check its source.")
+        for join in options.join:
+            with keyed("join"):
+                other = self.table(join.data)
+                frame, taken = joined(name, frame, other, join)
+            titles |= {new: other.titles[old] for old, new in taken.items() if old in other.titles}
+            categorical |= {new for old, new in taken.items() if old in other.categorical}
+        for column, text in options.derive.items():
+            with problems.under(f"derive.{column}"):
+                if column in frame.columns:
+                    raise Refusal(f"{column!r} is a column already, and would be overwritten. Choose a new name.")
+                values = expressions.evaluate(text, expressions.Scope(frame, frame))
+                frame = frame.with_columns(columns.plain(values).alias(column))
+        named = {"subject": [subject] if subject else [], "categorical": options.categorical, "labels": options.labels}
+        for key, names in named.items():
+            for column in set(names) - {*frame.columns, *options.derive}:
+                title = " If a title stands above the header, set `skip_rows`." * (key == "subject" and not raw.typed)
+                problems.add(key, f"{column!r} is not a column. {nearest(column, frame.columns)}{title}")
+        problems.refuse()
+        frame = self._masked(name, frame, subject or None) if self.blinded else frame
+        table = Table.of(name, frame, subject or None)
+        table = replace(table, categorical=frozenset(categorical), titles=titles | options.labels)
+        with keyed("where"):
+            return table.filter(options.where) if options.where else table
+
+    def _masked(self, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
+        """Each patient gets another's treatment, before any filter can select on it."""
+        revealing = {column for options in self.plan.analyses.values() for column in options.unblinding_columns}
+        names = sorted(Lineage.of(self.plan, name).sources(revealing) & set(frame.columns) - {subject})
+        patients = frame[subject].rank("dense").fill_null(0).to_numpy() if subject else np.arange(len(frame))
+        _, patients, counts = np.unique(patients, return_inverse=True, return_counts=True)
+        rng = (Seed(self.plan.study.seed) / "blinding").rng()
+        donors = rng.permutation(len(counts))[patients]
+        starts = np.cumsum(counts) - counts
+        rows = np.argsort(patients, kind="stable")[starts[donors] + rng.integers(counts[donors])]
+        return frame.with_columns(frame[column].gather(rows) for column in names)
+
+    def _read(self, name: str, options: DataSet) -> readers.Raw:
+        content = None
+        kind: Literal["file", "r", "simulated", "memory"]
+        if name in self.frames:
+            kind, location, raw = "memory", name, in_memory(self.frames[name])
+        elif options.path:
+            path = located(self.folder, options.path)
+            if not path.is_file():
+                raise Refusal(Problem("path", f"There is no file {str(path)!r}. A path is relative to the plan."))
+            content = path.read_bytes()
+            kind, location, raw = "file", options.path, readers.read(content, path.suffix.lower(), options)
+        elif options.r:
+            with keyed("r"):
+                kind, location, raw = "r", options.r, readers.read_package_data(options.r)
+        elif options.simulate:
+            kind, location = "simulated", options.simulate.design
+            with keyed("simulate"):
+                raw = readers.Raw(self._simulated(location, options.simulate.model_extra or {}))
+        else:
+            raise Refusal("The data set has no source. Give `path`, `r` or `simulate`, or pass a frame by this name.")
+        self.origins[name] = Origin(kind, location, digest(content) if content else _digest(raw.frame), len(raw.frame))
+        return raw
+
+    def _simulated(self, design: str, given: dict[str, Any]) -> pl.DataFrame:
+        from erplan.simulate.designs import DESIGNS
+
+        if design not in DESIGNS:
+            raise Refusal(Problem("design", f"{design!r} is not a design. {nearest(design, DESIGNS)}"))
+        # Seeded by the design, so that two data sets with the same settings are tables of one trial.
+        rng = (Seed(self.plan.study.seed) / "simulate" / design).rng()
+        return DESIGNS[design](rng, **parameters(DESIGNS[design], given))
+
+
+def in_memory(frame: Any) -> readers.Raw:
+    """A polars or pandas frame, a dictionary of columns, or a `Raw` that also carries labels."""
+    if isinstance(frame, readers.Raw):
+        return frame
+    try:
+        return readers.Raw(pl.DataFrame(frame))
+    except Exception as error:  # polars, pyarrow and pandas each raise their own
+        raise Refusal(f"This is not a data frame with one type in each column: {error}") from None
+
+
+def _digest(frame: pl.DataFrame) -> str:
+    running = hashlib.sha256()
+    for column in frame:
+        if column.dtype.is_numeric():
+            values = column.cast(pl.Float64).to_numpy().tobytes()
+        elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary):
+            values = column.cast(pl.String).fill_null("").str.join("\0").item().encode()
+        else:
+            continue  # no analysis can use it
+        running.update(f"{column.name}\0{len(values)}\0".encode() + values)
+    return running.hexdigest()

@@ -1,0 +1,42 @@
+"""Takes columns from one data set into another, without ever multiplying or dropping rows."""
+
+import warnings
+
+import polars as pl
+
+from erplan.data import columns
+from erplan.data.table import Table
+from erplan.errors import ErplanWarning, Refusal, listed
+from erplan.plan.schema import Join
+
+
+def joined(name: str, frame: pl.DataFrame, other: Table, join: Join) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The frame with the other's columns, and the new name of each."""
+    taken = {old: old + join.suffix for old in join.columns or [c for c in other.frame.columns if c not in join.on]}
+    if clashes := sorted(set(taken.values()) & set(frame.columns)):
+        raise Refusal(f"{listed(clashes)} would come from both data sets. Choose `columns`, or give a `suffix`.")
+    ours, theirs = (
+        pl.DataFrame(columns.labels(table.column(key)) for key in join.on) for table in (Table.of(name, frame), other)
+    )
+    theirs = theirs.with_row_index(" row").drop_nulls()
+    if (repeated := theirs.drop(" row").is_duplicated()).any():
+        raise Refusal(
+            f"{join.data!r} has more than one row for {listed(theirs.filter(repeated)[join.on[0]].unique().sort(), 3)}, "
+            "so the join would multiply rows. Filter that data set, or add a key to `on`."
+        )
+    matches = ours.join(theirs, on=join.on, how="left", maintain_order="left")[" row"]
+    unmatched = ours.filter(matches.is_null())[join.on[0]].unique(maintain_order=True).drop_nulls()
+
+    def loosely(keys: pl.Series) -> pl.Series:
+        return keys.str.to_lowercase().str.strip_chars_start("0")
+
+    near = loosely(unmatched).is_in(loosely(theirs[join.on[0]]).implode()) & ~unmatched.is_in(theirs[join.on[0]].implode())
+    if matches.null_count() == len(frame) or near.any():
+        raise Refusal(
+            f"Keys such as {listed(unmatched.filter(near) if near.any() else unmatched, 3)} find no row of {join.data!r}, "
+            f"which has {listed(theirs[join.on[0]], 3)}. Make leading zeros and letter case agree, with `recode`."
+        )
+    if matches.has_nulls():
+        message = f"{matches.null_count()} rows of {name!r} have no match in {join.data!r}; its columns are missing there."
+        warnings.warn(message, ErplanWarning, stacklevel=2)
+    return frame.with_columns(other.column(old).gather(matches).alias(new) for old, new in taken.items()), taken

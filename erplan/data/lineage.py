@@ -1,0 +1,41 @@
+"""What a plan says of where columns come from and what filters select on. It reads no data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from erplan.data import expressions
+from erplan.plan.common import DataOptions
+from erplan.plan.schema import DataSet, Plan
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The inputs of each derived column."""
+
+    inputs: Mapping[str, frozenset[str]]
+
+    @classmethod
+    def of(cls, plan: Plan, name: str | None, visiting: tuple[str | None, ...] = ()) -> "Lineage":
+        options, inputs = _data_set(plan, name), {}
+        for join in options.join if name not in visiting else ():
+            theirs = cls.of(plan, join.data, (*visiting, name)).inputs
+            inputs |= {new + join.suffix: old for new, old in theirs.items() if new in (join.columns or theirs)}
+        return cls(inputs | {new: frozenset(expressions.inputs(text)) for new, text in options.derive.items()})
+
+    def sources(self, names: Iterable[str]) -> set[str]:
+        """The columns themselves, and all that they were derived from."""
+        found = frontier = set(names)
+        while frontier:
+            frontier = {source for name in frontier for source in self.inputs.get(name, ())} - found
+            found = found | frontier
+        return found
+
+
+def restrictions(plan: Plan, options: DataOptions) -> list[expressions.Restriction]:
+    """Every part of every filter that an analysis's rows went through."""
+    filters = (_data_set(plan, options.data).where, plan.populations.get(options.population or ""), options.where)
+    return [part for text in filters if text for part in expressions.restrictions(text)]
+
+
+def _data_set(plan: Plan, name: str | None) -> DataSet:
+    return plan.data.get(name or next(iter(plan.data), ""), DataSet())

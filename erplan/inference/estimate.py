@@ -1,0 +1,51 @@
+"""An estimate with its standard error. Intervals and p values are written once, here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    se: float
+    df: float = np.inf
+
+    @classmethod
+    def mean_of(cls, values: np.ndarray) -> "Estimate":
+        """The mean of independent scores, with Student's interval."""
+        if len(values) < 2:
+            return cls(np.nan, np.nan)
+        return cls(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5), len(values) - 1)
+
+    @classmethod
+    def of_contrast(cls, weights: np.ndarray, values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -> "Estimate":
+        return cls(float(weights @ values), float(np.sqrt(max(weights @ covariance @ weights, 0))), df)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The difference of two independent estimates."""
+        return Estimate(self.value - other.value, float(np.hypot(self.se, other.se)), min(self.df, other.df))
+
+    def interval(self, back: Callable[[float], float] = float) -> dict[str, float]:
+        """The estimate and its 95% interval, mapped `back` from the scale on which `se` stays."""
+        margin = critical_value(self.df) * self.se
+        lower, upper = sorted([back(self.value - margin), back(self.value + margin)])
+        return {"estimate": back(self.value), "se": self.se, "lower": lower, "upper": upper}
+
+    def tested(self, back: Callable[[float], float] = float) -> dict[str, float]:
+        """With the two-sided p value for zero, on the scale before `back`."""
+        p = 2 * stdtr(self.df, -abs(self.value) / self.se) if self.se > 0 else np.nan
+        return self.interval(back) | {"p_value": float(p)}
+
+
+def critical_value(df: float = np.inf) -> float:
+    return float(stdtrit(df, 0.975))
+
+
+def cluster_sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Rows added up by cluster, which is numbered from zero."""
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters))))) @ values

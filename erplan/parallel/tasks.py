@@ -1,0 +1,87 @@
+"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from erplan.errors import ErplanWarning, recorded_warnings
+from erplan.parallel.checkpoints import Checkpoints
+from erplan.parallel.workers import Workers
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Scope:
+    """Where the tasks of one analysis run, and where finished ones are kept so that a killed run can resume."""
+
+    name: str = ""
+    workers: Workers = field(default_factory=Workers)
+    checkpoints: Checkpoints | None = None
+    progress: Progress | None = None
+    calls: int = 0
+
+
+_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+# Thread limits and warning filters belong to a process, so tasks in one (a Dask worker with threads) take turns.
+_turn = threading.RLock()
+
+
+def cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def threads() -> int:
+    """The threads that a model may use: one within a run or a task, and every core otherwise."""
+    return cores() if _scope.get() is None else 1
+
+
+@contextmanager
+def within(scope: Scope) -> Iterator[None]:
+    """Send the block's tasks to a scope, and hold the numerical libraries to one thread."""
+    from threadpoolctl import threadpool_limits
+
+    token = _scope.set(scope)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _scope.reset(token)
+
+
+def spread(label: str, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """`function` of each item, in order. Tasks are pickled, and must not depend on the number of workers.
+
+    Tasks of 0.2 to 10 seconds suit it best. Outside a run, and within another task, it is a plain loop.
+    """
+    scope, items = _scope.get(), list(items)
+    if scope is None or not scope.name:
+        return [function(item) for item in items]
+    scope.calls += 1
+    keys = [f"{scope.name}.{scope.calls}.{index}" for index in range(len(items))]
+    done = scope.checkpoints.load(keys) if scope.checkpoints else {}
+    report = partial(scope.progress or (lambda *_: None), f"{scope.name}: {label}")
+    report(len(done), len(keys))
+    waiting = {key: partial(_task, function, item) for key, item in zip(keys, items) if key not in done}
+    for key, outcome in scope.workers.run(waiting) if waiting else ():
+        done[key] = outcome
+        if scope.checkpoints:
+            scope.checkpoints.save(key, outcome)
+        report(len(done), len(keys))
+    for message in dict.fromkeys(message for key in keys for message in done[key][1]):
+        warnings.warn(message, ErplanWarning, stacklevel=2)
+    return [done[key][0] for key in keys]
+
+
+def _task(function: Callable[[Any], Value], item: Any) -> tuple[Value, list[str]]:
+    with _turn, within(Scope()), recorded_warnings() as messages:
+        return function(item), messages

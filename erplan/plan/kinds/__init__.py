@@ -1,0 +1,8 @@
+"""The registry of analysis kinds. A kind's name also finds its package in `analyses` and its section in `report`."""
+
+from erplan.plan.common import Options
+from erplan.plan.kinds.subgroups import SubgroupsOptions
+
+KINDS: dict[str, type[Options]] = {
+    "subgroups": SubgroupsOptions,
+}

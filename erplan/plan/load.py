@@ -1,0 +1,169 @@
+"""Reads a plan, and says everything that is wrong with its keys at once."""
+
+import inspect
+import tomllib
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from erplan.errors import Problem, Problems, Refusal, nearest
+from erplan.plan.common import Section
+from erplan.plan.kinds import KINDS
+from erplan.plan.schema import Plan
+
+MOST_BYTES = 2_000_000
+_NOT_INHERITED = ("title", "purpose", "varies")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A plan's bytes, and the folder that its paths are relative to. `path` is None for a plan given in memory."""
+
+    content: bytes
+    folder: Path
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, plan: str | Path | Mapping[str, Any]) -> "Source":
+        if isinstance(plan, Mapping):
+            try:
+                return cls(tomli_w.dumps(plan).encode(), Path.cwd())
+            except TypeError as error:
+                raise Refusal(f"A plan holds only text, numbers, true or false, lists and tables: {error}.") from None
+        path = Path(plan).expanduser()
+        try:
+            with path.open("rb") as file:
+                return cls(file.read(MOST_BYTES + 1), path.absolute().parent, path)
+        except OSError as error:
+            raise Refusal(f"The plan {str(path)!r} cannot be read: {error.strerror}. `erplan init` writes one.") from None
+
+
+def located(folder: Path, path: str) -> Path:
+    """A path of the plan, which may have been written on Windows."""
+    return folder / Path(path.replace("\\", "/")).expanduser()
+
+
+def parse(content: bytes, problems: Problems | None = None) -> Plan:
+    """The plan. Given `problems`, faulty analyses go there and are left out, so that the rest can still be checked."""
+    found = problems or Problems()
+    raw = _toml(content)
+    analyses = raw.get("analyses")
+    if isinstance(analyses, dict):
+        _require_distinct_folders(list(analyses), found)
+        raw["analyses"] = sound = {}
+        for name in analyses:
+            with found.under(f"analyses.{name}"):
+                sound[name] = _analysis(name, analyses)
+        if analyses and not sound:  # a stand-in, so that the other sections are judged on their own faults
+            raw["analyses"] = {"none": next(iter(KINDS.values())).model_construct()}
+    plan = None
+    with found.under(""):
+        plan = validated(Plan, raw)
+    if problems is None or plan is None:
+        found.refuse()
+    assert plan
+    return plan.model_copy(update={"analyses": {name: plan.analyses[name] for name in sound}})
+
+
+def validated(model: type[Model], raw: object) -> Model:
+    try:
+        return model.model_validate(raw)
+    except ValidationError as invalid:
+        raise Refusal(*(_problem(model, error) for error in invalid.errors())) from None
+
+
+def parameters(generator: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A simulator's keyword arguments, checked against its signature as any other keys are."""
+    _, *accepted = inspect.signature(generator).parameters.values()
+    fields: dict[str, Any] = {parameter.name: (parameter.annotation, parameter.default) for parameter in accepted}
+    return dict(validated(create_model("Parameters", __base__=Section, **fields), given))
+
+
+def _toml(content: bytes) -> dict[str, Any]:
+    if len(content) > MOST_BYTES:
+        raise Refusal(f"The plan is larger than {MOST_BYTES:,} bytes. Keep data in files, or split the plan.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise Refusal("The plan is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except RecursionError:
+        raise Refusal("The plan nests brackets hundreds deep. No key needs more than five levels.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(
+            f"The plan is not valid TOML: {error}. Text needs straight quotes, true and false are lower case, and a "
+            "Windows path needs forward slashes or single quotes."
+        ) from None
+
+
+def _analysis(name: str, analyses: dict[str, Any]) -> BaseModel:
+    keys = _inherited(name, analyses, ())
+    kind = keys.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        fault = f"{kind!r} is not a kind of analysis." if kind else "This key is required."
+        raise Refusal(Problem("kind", f"{fault} {nearest(str(kind or ''), KINDS)}"))
+    if keys.get("purpose") == "sensitivity" and "varies" not in keys:
+        raise Refusal(Problem("varies", "A sensitivity analysis names the one that it varies. Add that name here."))
+    return validated(KINDS[kind], keys)
+
+
+def _inherited(name: str, analyses: dict[str, Any], chain: tuple[str, ...]) -> dict[str, Any]:
+    keys = analyses[name]
+    if not isinstance(keys, dict):
+        raise Refusal("An analysis is a table with a name of its own, as in [analyses.primary].")
+    if (base := keys.get("varies")) is None:
+        return keys
+    if not isinstance(base, str) or base not in analyses:
+        raise Refusal(Problem("varies", f"{base!r} is not an analysis. {nearest(str(base), analyses)}"))
+    if base in (*chain, name) or len(chain) > 20:
+        raise Refusal(Problem("varies", f"{base!r} never leads to a full analysis. Name one that stands alone."))
+    parent = _inherited(base, analyses, (*chain, name))
+    return {key: value for key, value in parent.items() if key not in _NOT_INHERITED} | keys
+
+
+def _require_distinct_folders(names: list[str], problems: Problems) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(name.casefold(), name)) != name:
+            problems.add(f"analyses.{name}", f"It would share a folder with {twin!r} on Windows and macOS. Rename it.")
+
+
+def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:
+    # A location also names the branch of a union that failed, which is no key of the plan.
+    keys = [str(key) for key in error["loc"] if not str(key).startswith(("function-", "literal[", "[key]")) and key != "str"]
+    match error["type"]:
+        case "extra_forbidden":
+            message = f"{keys[-1]!r} is not a key here, and would be ignored. {nearest(keys[-1], _keys(model, keys[:-1]))}"
+        case "missing":
+            field = _keys(model, keys[:-1]).get(keys[-1])
+            message = f"This key is required. {getattr(field, 'description', None) or ''}".strip()
+        case "value_error":
+            message = error["msg"].removeprefix("Value error, ")
+        case "string_pattern_mismatch" if "[key]" in error["loc"]:
+            message = "A name has only letters, digits, _ and -, because it also names a folder. Rename it."
+        case _:
+            wanted = error["msg"].replace("Input should", "It should").replace("a valid tuple", "a list")
+            message = f"{error['input']!r:.80} is not allowed. {wanted.replace('Tuple', 'The list')}."
+    return Problem(".".join(keys), message)
+
+
+def _keys(model: type[BaseModel], location: list[str]) -> dict[str, Any]:
+    for key in location:
+        if key in model.model_fields:
+            model = next(sections_in(model.model_fields[key].annotation), model)
+    return dict(model.model_fields)
+
+
+def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    """The plan sections that a key's type refers to."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from sections_in(argument)

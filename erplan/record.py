@@ -1,0 +1,164 @@
+"""What a run puts on record: the types of manifest.json and of a lock. Stored files of every format must keep opening."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from erplan.errors import Refusal
+from erplan.graph.identification import Identification
+
+FORMAT = 1
+MANIFEST, RESULTS, REPORT, PLAN, LOCK = "manifest.json", "results.csv", "report.html", "plan.toml", "plan.lock"
+
+OutcomeType = Literal["continuous", "binary", "time_to_event"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a data set came from. The hash is of a file's bytes, or else of the values."""
+
+    kind: Literal["file", "r", "simulated", "memory"]
+    location: str
+    sha256: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step in the flow of patients. `unknown` counts the removed rows for which the condition had no value."""
+
+    label: str
+    rows: int
+    subjects: int
+    removed: int = 0
+    unknown: int = 0
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A covariate as the model saw it. It is numeric where it has no levels."""
+
+    name: str
+    levels: tuple[str, ...]
+    missing: int
+
+    @property
+    def type(self) -> str:
+        return f"categorical, {len(self.levels)} levels" if self.levels else "numeric"
+
+
+@dataclass(frozen=True)
+class Description:
+    """What one analysis is given. `levels` are its arms (control first), doses or grades."""
+
+    methods: tuple[str, ...]
+    flow: tuple[Step, ...] = ()
+    identification: Identification | None = None
+    covariates: tuple[Variable, ...] = ()
+    outcome: str | None = None
+    outcome_type: OutcomeType | None = None
+    levels: tuple[str, ...] = ()
+    titles: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AnalysisRecord:
+    kind: str
+    seed: int
+    description: Description
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What erplan would otherwise choose at run time, fixed by a lock."""
+
+    methods: tuple[str, ...]
+    adjustment: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Amendment:
+    recorded: str
+    reason: str
+    fingerprint: str
+    changes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Lock:
+    """`plan` is the meaning of the plan as last amended, and `original` names the analyses that were first locked."""
+
+    format: int
+    locked: str
+    fingerprint: str
+    original: tuple[str, ...]
+    plan: dict[str, Any]
+    choices: dict[str, Choices]
+    amendments: tuple[Amendment, ...] = ()
+    seal: str = ""
+
+    @property
+    def amended(self) -> set[str]:
+        """The analyses whose own keys an amendment changed."""
+        keys = (change.split()[0].split(".") for amendment in self.amendments for change in amendment.changes)
+        return {key[1] for key in keys if key[0] == "analyses"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`plan_folder` is where the plan's paths start: relative to the output folder, and absolute."""
+
+    format: int
+    status: Literal["complete", "incomplete"]
+    created: str
+    blinded: bool
+    seed: int
+    plan_sha256: str
+    plan_fingerprint: str
+    plan_folder: tuple[str, str]
+    versions: dict[str, str]
+    data: dict[str, Origin]
+    analyses: dict[str, AnalysisRecord]
+    warnings: tuple[str, ...]
+    outputs: dict[str, str] = field(default_factory=dict)
+    seal: str = ""
+
+
+Stored = TypeVar("Stored", Manifest, Lock)
+
+
+def digest(content: Any) -> str:
+    """The SHA-256 of bytes, or of JSON values whatever the order of their keys."""
+    return hashlib.sha256(content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sealed(stored: Manifest | Lock) -> bytes:
+    """JSON with a hash of its own content, by which a later edit shows."""
+    content = TypeAdapter(type(stored)).dump_python(stored, mode="json") | {"seal": ""}
+    return (json.dumps(content | {"seal": digest(content)}, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def opened(kind: type[Stored], path: Path) -> Stored:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise Refusal(f"{path} has format {content['format']}, from a newer erplan. Upgrade erplan to open it.")
+        stored = TypeAdapter(kind).validate_python(content)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}. Name a folder that `erplan run` wrote.") from None
+    except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError):
+        raise Refusal(f"{path} is damaged, or erplan did not write it. Restore it from a copy.") from None
+    if stored.seal != digest(content | {"seal": ""}):
+        raise Refusal(f"{path} was changed after erplan wrote it. Restore it from a copy.")
+    return stored

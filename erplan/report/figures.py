@@ -1,0 +1,99 @@
+"""The look of every figure, and the marks that several sections draw."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from erplan.report.blocks import Figure
+from erplan.report.view import Entry
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
+# After Okabe and Ito, so that readers with colour blindness can tell them apart.
+COLOURS = ("#0b5c8e", "#d55e00", "#009e73", "#b5679b", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
+GREY = "#8a949e"
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "text.parse_math": False,  # a label with $ stays text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "erplan",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.formatter.useoffset": False,
+    "xtick.color": "#4a5560",
+    "ytick.color": "#4a5560",
+    "legend.frameon": False,
+}
+
+
+def svg(figure: Figure, watermark: str = "") -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure as Canvas
+
+    with matplotlib.rc_context(_STYLE | {"axes.prop_cycle": matplotlib.cycler(color=COLOURS)}), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of glyphs that this machine's fonts lack: the reader's browser draws the text
+        canvas = Canvas(figsize=(8.4, figure.height), layout="constrained")
+        figure.draw(canvas)
+        if watermark:
+            canvas.text(0.5, 0.5, watermark, ha="center", va="center", size=30, color="#b42318", alpha=0.2, rotation=12)
+        content = io.BytesIO()
+        canvas.savefig(content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"]))
+    return content.getvalue()
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def panels(canvas: "Canvas", count: int, columns: int = 3, **shared: Any) -> list["Axes"]:
+    columns = min(columns, count)
+    grid = list(canvas.subplots(-(-count // columns), columns, squeeze=False, **shared).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return grid[:count]
+
+
+def values(entries: Sequence[Entry], statistic: str = "estimate") -> list[float]:
+    return [entry.at if statistic == "at" else entry[statistic] for entry in entries]
+
+
+def zero_line(axes: "Axes", level: float = 0.0) -> None:
+    axes.axhline(level, color=GREY, linewidth=0.8, zorder=0)
+
+
+def points(axes: "Axes", x: Sequence[float], entries: Sequence[Entry], color: str, label: str | None = None) -> None:
+    """Estimates, each with its interval."""
+    axes.vlines(x, values(entries, "lower"), values(entries, "upper"), color=color, linewidth=1.2)
+    axes.plot(x, values(entries), "o", color=color, markersize=4, label=label)
+
+
+def curve(axes: "Axes", entries: Sequence[Entry], color: str, label: str | None = None, **line: Any) -> None:
+    """Estimates along `at`, in a ribbon of their intervals."""
+    at = values(entries, "at")
+    axes.fill_between(at, values(entries, "lower"), values(entries, "upper"), color=color, alpha=0.18, linewidth=0)
+    axes.plot(at, values(entries), color=color, label=label, **line)
+
+
+def forest(axes: "Axes", labels: Sequence[str], entries: Sequence[Entry], null: float | None = 0.0) -> None:
+    rows = range(len(labels))
+    axes.hlines(rows, values(entries, "lower"), values(entries, "upper"), color=COLOURS[0], linewidth=1.2)
+    axes.plot(values(entries), rows, "s", color=COLOURS[0], markersize=4.5)
+    if null is not None:
+        axes.axvline(null, color=GREY, linewidth=0.8, zorder=0)
+    row_labels(axes, labels)
+
+
+def row_labels(axes: "Axes", labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), [label if len(label) <= 48 else f"{label[:47]}…" for label in labels])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)

@@ -1,0 +1,129 @@
+"""Writes the report with its figures and RTF tables, and renders a plan as a SAP."""
+
+import base64
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from erplan.graph.identification import Identification
+from erplan.plan.common import Options
+from erplan.plan.schema import Plan
+from erplan.record import RESULTS, Lock
+from erplan.report import diagram, figures, prose, sections, shared_tables
+from erplan.report.blocks import Figure, Section, Table
+from erplan.report.output import Output
+from erplan.report.rtf import rtf
+from erplan.version import VERSION
+
+GENERATOR = 'name="generator" content="erplan'
+BLINDED = "BLINDED DRY RUN: arms shuffled"
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """A block as the page shows it: a paragraph, a table, or a figure with its picture."""
+
+    number: str
+    content: Table | Figure | str
+    picture: str = ""
+
+
+@dataclass(frozen=True)
+class Chapter:
+    name: str
+    options: Options
+    findings: Iterable[str]
+    blocks: list[Numbered]
+    method: list[str]
+    identification: Identification | None
+    layout: diagram.Layout | None
+    basis: list[Numbered]
+
+
+def write_report(output: Output) -> None:
+    """Write report.html, and each figure and table as a file in its analysis's folder."""
+    chapters = []
+    for index, (name, section) in enumerate(output.sections.items(), 1):
+        description, view = output.manifest.analyses[name].description, output.views.get(name)
+        used = frozenset(variable.name for variable in description.covariates)
+        chapter = _chapter(output.plan, name, description.identification, used)
+        basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
+        blocks = _numbered(index, [*section.blocks, *(b.content for b in chapter.basis), *filter(None, basis)])
+        population = "; ".join([*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])])
+        blocks = [_saved(output, name, block, population) for block in blocks]
+        count = len(section.blocks)
+        chapters.append(replace(chapter, findings=_findings(output, name, section), blocks=blocks[:count], basis=blocks[count:]))
+    overall = [*filter(None, [shared_tables.multiplicity(output.plan.multiplicity, output.table, output.views), *_across_analyses(output)])]
+    page = _environment().get_template("report.html.j2").render(
+        plan=output.plan,
+        manifest=output.manifest,
+        lock=output.lock,
+        chapters=chapters,
+        overall=[_saved(output, "", block, "") for block in _numbered(0, overall)],
+        mark=BLINDED * output.manifest.blinded,
+    )
+    output.report.write_text(page, "utf-8")
+
+
+def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identification]) -> str:
+    chapters = []
+    for index, (name, options) in enumerate(plan.analyses.items(), 1):
+        chapter = _chapter(plan, name, identifications.get(name), frozenset(getattr(options, "model_columns", ())))
+        chapters.append(replace(chapter, blocks=_numbered(index, sections.of_kind(options.kind).shells(options))))
+    return _environment().get_template("sap.html.j2").render(plan=plan, lock=lock, chapters=chapters, mark="")
+
+
+def _chapter(plan: Plan, name: str, found: Identification | None, used: frozenset[str]) -> Chapter:
+    options = plan.analyses[name]
+    drawn = diagram.layout(plan.dag.graph(), found, used) if plan.dag and found else None
+    roles = shared_tables.roles(found, used) if found else None
+    method = sections.of_kind(options.kind).method(options)
+    return Chapter(name, options, (), [], method, found, drawn, [Numbered("", roles)] if roles else [])
+
+
+def _findings(output: Output, name: str, section: Section) -> list[str]:
+    view = output.views.get(name)
+    broken = [test for test in view.all("independence") if test["adjusted_p_value"] < 0.05] if view else []
+    caution = f"Caution: the data contradict {len(broken)} of the diagram's implied independencies, so it may lack an edge."
+    return [*section.findings, *[caution] * bool(broken)]
+
+
+def _across_analyses(output: Output) -> list[Table | Figure]:
+    blocks = []
+    for kind in dict.fromkeys(view.options.kind for view in output.views.values()):
+        if together := getattr(sections.of_kind(kind), "together", None):
+            blocks += together([view for view in output.views.values() if view.options.kind == kind])
+    return blocks
+
+
+def _numbered(chapter: int, blocks: Iterable[Table | Figure | str]) -> list[Numbered]:
+    counts: dict[type, int] = {}
+    numbered = []
+    for block in blocks:
+        counts[type(block)] = counts.get(type(block), 0) + 1
+        numbered.append(Numbered(f"{chapter}.{counts[type(block)]}", block))
+    return numbered
+
+
+def _saved(output: Output, analysis: str, block: Numbered, population: str) -> Numbered:
+    folder, mark = output.folder / analysis, BLINDED * output.manifest.blinded
+    if isinstance(block.content, Table):
+        source = f"Source: {RESULTS}{f', analysis {analysis}' * bool(analysis)}. erplan {VERSION}, {output.manifest.created}."
+        content = rtf(block.content, block.number, f"Study {output.plan.study.id}", population, source, mark)
+        (folder / f"{block.content.name}.rtf").write_bytes(content)
+    elif isinstance(block.content, Figure):
+        content = figures.svg(block.content, mark)
+        (folder / f"{block.content.name}.svg").write_bytes(content)
+        return replace(block, picture=base64.b64encode(content).decode())
+    return block
+
+
+def _environment() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    helpers: dict[str, Any] = {"prose": prose, "procedures": shared_tables.PROCEDURES, "version": VERSION}
+    environment.globals |= helpers
+    return environment

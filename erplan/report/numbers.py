@@ -1,0 +1,58 @@
+"""Numbers as a report writes them."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+from erplan.report.view import Entry
+
+NOT_ESTIMABLE = "NE"
+ESTIMATE_SHELL, P_SHELL = "x.xx (x.xx to x.xx)", "x.xxx"
+
+
+def fixed(value: float, decimals: int) -> str:
+    """Halves round away from zero, as in SAS."""
+    if not math.isfinite(value):
+        return NOT_ESTIMABLE
+    rounded = Decimal(repr(float(value))).quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP, Context(prec=400))
+    return f"{rounded + 0:,f}"
+
+
+def decimals_for(value: float, digits: int = 3) -> int:
+    """The decimals that show a value to some significant digits."""
+    return max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value and math.isfinite(value) else 0
+
+
+def number(value: float, digits: int = 3) -> str:
+    return fixed(value, 0 if float(value).is_integer() else min(decimals_for(value, digits), 12))
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    return f"{fixed(100 * share, decimals)}%" if math.isfinite(share) else NOT_ESTIMABLE
+
+
+def p_value(p: float) -> str:
+    if p < 0.0001:
+        return "<0.0001"
+    return fixed(p, 4 if p < 0.001 or 0.0495 <= p < 0.0505 else 3)
+
+
+def p_equals(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p_value(p)}"
+
+
+def estimate(entry: Entry, in_words: bool = False) -> str:
+    """As in `1.25 (0.40 to 2.10)`, to the precision that the interval warrants."""
+    value, lower, upper = entry["estimate"], entry["lower"], entry["upper"]
+    if math.isnan(lower) and math.isnan(upper):
+        return number(value)
+    width = upper - lower
+    decimals = min(decimals_for(min(width, abs(value) * 10) if lower > 0 else width, 2) + (width < 10), 12)
+    if not width > 0 or all(float(v).is_integer() for v in (value, lower, upper)):
+        return f"{number(value)} ({'95% CI ' * in_words}{number(lower)} to {number(upper)})"
+    return f"{fixed(value, decimals)} ({'95% CI ' * in_words}{fixed(lower, decimals)} to {fixed(upper, decimals)})"
+
+
+def series(words: Sequence[str]) -> str:
+    """As in `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

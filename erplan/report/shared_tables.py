@@ -1,0 +1,78 @@
+"""The tables that belong to no one kind of analysis."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from erplan.graph.identification import Identification
+from erplan.plan.schema import Family
+from erplan.report.blocks import Table
+from erplan.report.numbers import fixed, number, p_value, percent
+from erplan.report.view import View
+
+PROCEDURES = {"fixed_sequence": "a fixed sequence", "holm": "Holm's procedure", "hochberg": "Hochberg's procedure"}
+
+
+def roles(found: Identification, used: frozenset[str]) -> Table | None:
+    """Each node's role, and whether the model uses it."""
+    adjusted = used | {*found.adjustment}
+    rows = [
+        [role.node, role.role, role.path, "yes" if role.node in adjusted else "by a filter" if role.node in found.conditioned else "no"]
+        for role in found.roles
+        if role.node not in (found.treatment, found.outcome)
+    ]
+    return Table("roles", "What was adjusted for, and why", ["Variable", "Role", "Path", "Adjusted"], rows, stubs=4) if rows else None
+
+
+def covariates(view: View[Any]) -> Table | None:
+    rows = [
+        [v.name, view.description.titles.get(v.name, ""), v.type, f"{v.missing:,}"] for v in view.description.covariates
+    ]
+    columns = ["Covariate", "Label", "Type", "Missing"]
+    if not any(row[1] for row in rows):
+        columns, *rows = ([row[0], *row[2:]] for row in (columns, *rows))
+    return Table("covariates", "Covariates", columns, rows, stubs=len(columns) - 1) if rows else None
+
+
+def overlap(view: View[Any]) -> list[Table]:
+    """How far the arms are comparable, where treatment was not randomised."""
+    rows = [
+        [entry.arm, number(entry["n"]), fixed(entry["effective_n"], 0), *(fixed(entry[s], 3) for s in ("min", "p05", "median", "p95", "max"))]
+        for entry in view.all("overlap")
+    ]
+    columns = ["Arm", "Patients", "Effective size", "Least", "5th centile", "Median", "95th centile", "Greatest"]
+    note = "The estimated chance of each arm, over all patients. Chances near zero make for heavy weights, and a small effective size."
+    return [Table("overlap", "Overlap between the arms", columns, rows, [note])] if rows else []
+
+
+def independencies(view: View[Any]) -> Table | None:
+    tests = sorted(view.all("independence"), key=lambda test: test["p_value"])
+    rows = [
+        [test.variable, test.level, test.group or "nothing", p_value(test["p_value"]), p_value(test["adjusted_p_value"])]
+        for test in tests[:10]
+    ]
+    broken = sum(test["adjusted_p_value"] < 0.05 for test in tests)
+    notes = [
+        f"Of {len(tests)} independencies that the diagram implies and the data can test, {broken} are contradicted "
+        f"(Holm-adjusted p < 0.05).{' The ten least likely are shown.' * (len(tests) > 10)} A contradiction points to a "
+        "missing edge. Agreement does not prove the diagram right."
+    ]
+    columns = ["Variable", "Should be independent of", "Given", "p", "Adjusted p"]
+    return Table("independencies", "The diagram against the data", columns, rows, notes, stubs=3) if tests else None
+
+
+def multiplicity(family: Family | None, table: pl.DataFrame, views: Mapping[str, View[Any]]) -> Table | None:
+    tested = table.filter(statistic="testing_order").sort("value").rows(named=True)
+    if not family or not tested:
+        return None
+    rows = []
+    for row in tested:
+        keys = {key: row[key] or "" for key in ("method", "arm", "versus", "group", "variable")}
+        entry = views[row["analysis"]].one(row["term"], **keys)
+        hypothesis = f"{entry.arm} against {entry.versus}" if entry.arm else entry.term
+        verdict = "rejected" if entry["rejected"] else "not rejected"
+        rows.append([row["analysis"], hypothesis, p_value(entry["p_value"]), p_value(entry["adjusted_p_value"]), verdict])
+    note = f"The two-sided family-wise error rate is held at {percent(family.alpha, 1)} by {PROCEDURES[family.method]}."
+    columns = ["Analysis", "Hypothesis", "p", "Adjusted p", "Null hypothesis"]
+    return Table("multiplicity", "Tests under the plan's control of multiplicity", columns, rows, [note], stubs=2)

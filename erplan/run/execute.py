@@ -1,0 +1,170 @@
+"""Runs the analyses of a checked plan, and writes the output folder."""
+
+import importlib
+import os
+import platform
+import secrets
+import sys
+import warnings
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from erplan import r, record
+from erplan.errors import ErplanError, ErplanWarning, Problem, Refusal, recorded_warnings
+from erplan.inference.multiplicity import adjusted_p_values
+from erplan.parallel import cores
+from erplan.parallel.checkpoints import Checkpoints
+from erplan.parallel.tasks import Scope, within
+from erplan.parallel.workers import Cluster, Processes, Workers
+from erplan.r.runtime import cache_folder
+from erplan.record import AnalysisRecord, Manifest
+from erplan.report.html import write_report
+from erplan.report.output import Output
+from erplan.results import Results, stack, write_csv
+from erplan.run.check import Checked
+from erplan.run.folder import Folder
+from erplan.run.lock import now
+from erplan.seeds import Seed
+from erplan.version import versions
+
+
+def execute(checked: Checked, out: Path, jobs: int | None, scheduler: str | None, progress: bool) -> Output:
+    if jobs is not None and jobs < 1:
+        raise Refusal(f"{jobs} jobs cannot run anything. Give 1 or more, or leave it out to use every core.")
+    folder, jobs = Folder(out.expanduser()), jobs or cores()
+    results: dict[str, Results] = {}
+    records: dict[str, AnalysisRecord] = {}
+    failures: dict[str, Exception] = {}
+    with folder.held(list(checked.prepared)):
+        software = _software(checked)
+        checkpoints = Checkpoints(folder.unfinished, _secret(checked, software))
+        with closing(Cluster(scheduler) if scheduler else Processes(jobs) if jobs > 1 else Workers()) as workers:
+            for name, prepared in checked.prepared.items():
+                seed, warned = Seed(checked.plan.study.seed) / name, []
+                try:
+                    scope = Scope(name, workers, checkpoints, _print_progress if progress else None)
+                    results[name], warned = _analyse(checked, scope, seed)
+                except Exception as error:  # one failure must not lose the other analyses
+                    failures[name] = error
+                records[name] = AnalysisRecord(
+                    checked.plan.analyses[name].kind,
+                    seed.integer,
+                    prepared.description,
+                    tuple(dict.fromkeys([*checked.warnings[name], *warned])),
+                    _explained(failures[name]) if name in failures else None,
+                )
+        problems = [Problem(f"analyses.{name}", _explained(error)) for name, error in failures.items()]
+        cause = next(iter(failures.values()), None)
+        if not results:
+            refused = all(isinstance(error, Refusal) for error in failures.values())
+            raise (Refusal(*problems) if refused else ErplanError("\n".join(map(str, problems)))) from cause
+        _adjust_for_multiplicity(checked, results)
+        _write(folder, checked, results, _manifest(checked, folder.path, software, records))
+        folder.publish(keep_tasks=bool(failures))
+    output = Output.open(folder.path)
+    for message in output.manifest.warnings:
+        warnings.warn(message, ErplanWarning, stacklevel=3)
+    if failures:
+        raise ErplanError("\n".join([*map(str, problems), f"The other analyses are in {output.report}."])) from cause
+    return output
+
+
+def _analyse(checked: Checked, scope: Scope, seed: Seed) -> tuple[Results, list[str]]:
+    assert scope.checkpoints
+    if finished := scope.checkpoints.load([scope.name]):
+        return finished[scope.name]
+    options = checked.plan.analyses[scope.name]
+    if scope.progress:
+        scope.progress(f"{scope.name}: {options.kind}", 0, 0)
+    module = importlib.import_module(f"erplan.analyses.{options.kind}.analyse")
+    with within(scope), recorded_warnings() as warned:
+        results = module.analyse(options, checked.prepared[scope.name], seed)
+    scope.checkpoints.save(scope.name, (results, warned))
+    return results, warned
+
+
+def _explained(error: Exception) -> str:
+    return str(error) if isinstance(error, ErplanError) else f"An unexpected {type(error).__name__} stopped it: {error}"
+
+
+def _adjust_for_multiplicity(checked: Checked, results: dict[str, Results]) -> None:
+    """A hypothesis whose analysis failed stays in the family, as one that cannot be rejected."""
+    if not (family := checked.plan.multiplicity):
+        return
+    found = [
+        results[name].value(h.method, h.term, "p_value", arm=h.arm, versus=h.versus) if name in results else None
+        for name, h in checked.family
+    ]
+    adjusted = adjusted_p_values([1.0 if p is None else p for p in found], family.method)
+    for order, ((name, h), p) in enumerate(zip(checked.family, adjusted), 1):
+        if name in results:
+            results[name].add(
+                h.method, h.term, arm=h.arm, versus=h.versus, adjusted_p_value=p, rejected=p <= family.alpha, testing_order=order
+            )
+
+
+def _software(checked: Checked) -> dict[str, str]:
+    found = {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}", **versions()}
+    from_r = any(origin.kind == "r" or origin.location.lower().endswith(".rds") for origin in checked.origins.values())
+    if from_r or any(prepared.needs_r for prepared in checked.prepared.values()):
+        found |= r.versions()
+    return found
+
+
+def _secret(checked: Checked, software: dict[str, str]) -> bytes:
+    key = cache_folder() / "checkpoint.key"
+    try:
+        key.parent.mkdir(parents=True, exist_ok=True)
+        key.touch(0o600)
+        if not key.read_bytes():
+            key.write_bytes(secrets.token_bytes(32))
+        private = key.read_bytes()
+    except OSError:  # with a read-only home folder a run still works, but cannot resume
+        private = secrets.token_bytes(32)
+    given = [str(checked.origins), [str(prepared.description) for prepared in checked.prepared.values()]]
+    return private + record.digest([checked.plan.meaning(), checked.blinded, software, given]).encode()
+
+
+def _manifest(checked: Checked, out: Path, software: dict[str, str], records: dict[str, AnalysisRecord]) -> Manifest:
+    start, out = checked.source.folder.resolve(), out.resolve()
+    return Manifest(
+        format=record.FORMAT,
+        status="incomplete" if any(analysis.error for analysis in records.values()) else "complete",
+        created=now(),
+        blinded=checked.blinded,
+        seed=checked.plan.study.seed,
+        plan_sha256=record.digest(checked.source.content),
+        plan_fingerprint=record.digest(checked.plan.meaning()),
+        plan_folder=(Path(os.path.relpath(start, out) if start.anchor == out.anchor else start).as_posix(), str(start)),
+        versions=software,
+        data=checked.origins,
+        analyses=records,
+        warnings=tuple(f"{name}: {message}" for name, analysis in records.items() for message in analysis.warnings),
+    )
+
+
+def _write(folder: Folder, checked: Checked, results: dict[str, Results], manifest: Manifest) -> None:
+    draft = folder.draft
+    (draft / record.PLAN).write_bytes(checked.source.content)
+    if checked.lock:
+        (draft / record.LOCK).write_bytes(record.sealed(checked.lock))
+    write_csv(stack(found.table(name) for name, found in results.items()), draft / record.RESULTS)
+    for name, found in results.items():
+        (draft / name).mkdir()
+        for file, content in found.files.items():
+            path = draft / name / file
+            write_csv(content, path) if isinstance(content, pl.DataFrame) else path.write_bytes(content)
+    write_report(Output.open(draft, manifest))
+    outputs = {name: record.file_digest(draft / name) for name in folder.drafted()}
+    (draft / record.MANIFEST).write_bytes(record.sealed(replace(manifest, outputs=outputs)))
+
+
+def _print_progress(label: str, done: int, total: int) -> None:
+    count = f" {done}/{total}" if total else ""
+    if sys.stdout.isatty():
+        print(f"\r{label}{count}", end="\n" if done == total else "", flush=True)
+    elif done == 0 or 4 * done // total > 4 * (done - 1) // total:
+        print(f"{label}{count}", flush=True)

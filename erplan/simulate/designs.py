@@ -1,0 +1,11 @@
+"""The generators that a plan can name. Each takes a random generator, then keyword parameters with defaults."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from erplan.simulate.subgroups import subgroup_trial
+
+DESIGNS: dict[str, Callable[..., pl.DataFrame]] = {
+    "subgroups": subgroup_trial,
+}

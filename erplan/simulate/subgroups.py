@@ -1,0 +1,36 @@
+"""The three scenarios of the DeepRAB paper, as recovered from its authors' simulated files."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+Scenario = Literal["I", "II", "III"]
+BIOMARKERS = ("x1", "x2")
+COVARIATES = tuple(f"x{j}" for j in range(1, 11))
+_Q = 0.5**0.5
+_CUT = 0.7707  # the q-quantile of one covariate
+
+
+def subgroup_trial(
+    rng: np.random.Generator,
+    n: int = 1000,
+    scenario: Scenario = "I",
+    beta: float = 0.5,
+    beta0: float = 1.0,
+    outcome: Literal["continuous", "binary"] = "continuous",
+) -> pl.DataFrame:
+    """A 1:1 trial in which x1 and x2 are predictive (strength `beta`) and x3 and x4 prognostic (`beta0`).
+
+    Columns: `id`, `x1` to `x10`, `arm`, `y`, and `true_effect` (on the log odds scale for a binary outcome).
+    """
+    x = np.sqrt(0.4) * rng.standard_normal((n, 1)) + np.sqrt(1.6) * rng.standard_normal((n, 10))
+    x1, x2 = x[:, 0], x[:, 1]
+    shape = {"I": x1 + x2, "II": x1 + x2**2 + x1 * x2, "III": x1 * x2 < _CUT}[scenario]
+    effect = beta / (2 * (1 - _Q)) * (shape - _Q)
+    arm = rng.integers(0, 2, n)
+    y = beta0 * (x[:, 2:4] < _CUT).sum(1) + rng.standard_normal(n) + arm * effect
+    if outcome == "binary":
+        y = (rng.logistic(size=n) < y).astype(int)
+    columns = dict(zip(COVARIATES, x.T))
+    return pl.DataFrame({"id": np.arange(1, n + 1), **columns, "arm": arm, "y": y, "true_effect": effect})
