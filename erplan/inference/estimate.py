@@ -9,16 +9,22 @@ from scipy.special import stdtr, stdtrit
 
 @dataclass(frozen=True)
 class Estimate:
+    """Intervals and tests are centred on `value`. `best`, if given, is a smoothed estimate to report in its place."""
+
     value: float
     se: float
     df: float = np.inf
+    best: float | None = None
 
     @classmethod
-    def mean_of(cls, values: np.ndarray) -> "Estimate":
-        """The mean of independent scores, with Student's interval."""
-        if len(values) < 2:
+    def mean_of(cls, values: np.ndarray, clusters: np.ndarray | None = None) -> "Estimate":
+        """A mean with Student's interval. Values are independent, or else their clusters (numbered from zero) are."""
+        if not len(values):
             return cls(np.nan, np.nan)
-        return cls(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5), len(values) - 1)
+        sums = values - values.mean() if clusters is None else np.bincount(clusters, values - values.mean())
+        count = len(values) if clusters is None else len(np.unique(clusters))
+        variance = sums @ sums * count / (count - 1) if count > 1 else np.nan
+        return cls(float(values.mean()), float(np.sqrt(variance) / len(values)), count - 1)
 
     @classmethod
     def of_contrast(cls, weights: np.ndarray, values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -> "Estimate":
@@ -28,11 +34,12 @@ class Estimate:
         """The difference of two independent estimates."""
         return Estimate(self.value - other.value, float(np.hypot(self.se, other.se)), min(self.df, other.df))
 
-    def interval(self, back: Callable[[float], float] = float) -> dict[str, float]:
+    def interval(self, back: Callable[[float], float] = float, critical: float | None = None) -> dict[str, float]:
         """The estimate and its 95% interval, mapped `back` from the scale on which `se` stays."""
-        margin = critical_value(self.df) * self.se
-        lower, upper = sorted([back(self.value - margin), back(self.value + margin)])
-        return {"estimate": back(self.value), "se": self.se, "lower": lower, "upper": upper}
+        margin = (critical or critical_value(self.df)) * self.se
+        best = self.value if self.best is None else self.best
+        lower, upper = back(min(self.value - margin, best)), back(max(self.value + margin, best))
+        return {"estimate": back(best), "se": self.se, "lower": lower, "upper": upper}
 
     def tested(self, back: Callable[[float], float] = float) -> dict[str, float]:
         """With the two-sided p value for zero, on the scale before `back`."""

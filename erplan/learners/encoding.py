@@ -44,7 +44,7 @@ class Encoder:
     def owners(self) -> np.ndarray:
         """For each column of the matrix, the index of its covariate."""
         widths = [max(len(self._coded(c)), not c.levels) + self._marked(c) for c in self.covariates]
-        return np.repeat(np.arange(len(widths)), widths)
+        return np.repeat(np.arange(len(widths)), np.array(widths, int))
 
     def __call__(self, x: Any) -> np.ndarray:
         frame = as_frame(x, self.names)

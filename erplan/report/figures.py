@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from erplan.report.blocks import Figure
@@ -84,13 +84,26 @@ def curve(axes: "Axes", entries: Sequence[Entry], color: str, label: str | None 
     axes.plot(at, values(entries), color=color, label=label, **line)
 
 
-def forest(axes: "Axes", labels: Sequence[str], entries: Sequence[Entry], null: float | None = 0.0) -> None:
+def forest(axes: "Axes", labels: Sequence[str], entries: Sequence[Entry], null: float | None = 0.0, limits: tuple[str, str] = ("lower", "upper")) -> None:
     rows = range(len(labels))
-    axes.hlines(rows, values(entries, "lower"), values(entries, "upper"), color=COLOURS[0], linewidth=1.2)
+    axes.hlines(rows, values(entries, limits[0]), values(entries, limits[1]), color=COLOURS[0], linewidth=1.2)
     axes.plot(values(entries), rows, "s", color=COLOURS[0], markersize=4.5)
     if null is not None:
         axes.axvline(null, color=GREY, linewidth=0.8, zorder=0)
     row_labels(axes, labels)
+
+
+def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
+    def draw(canvas: "Canvas") -> None:
+        for axes, (name, bins) in zip(panels(canvas, len(groups), 4), groups.items()):
+            predicted = values(bins, "predicted")
+            axes.fill_between(predicted, values(bins, "limit_lower"), values(bins, "limit_upper"), color=GREY, alpha=0.25, lw=0)
+            axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+            axes.plot(predicted, values(bins, "observed"), "o", markersize=4)
+            axes.set(title=name[0].upper() + name[1:], xlabel="Predicted", ylabel="Observed", aspect="equal")
+
+    caption = "Each point is a tenth of the predictions. If they are right, 95% of points fall within the grey binomial limits."
+    return Figure("reliability", title, caption, draw, 2.8 * -(-len(groups) // 4))
 
 
 def row_labels(axes: "Axes", labels: Sequence[str]) -> None:

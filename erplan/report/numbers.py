@@ -47,7 +47,7 @@ def estimate(entry: Entry, in_words: bool = False) -> str:
     if math.isnan(lower) and math.isnan(upper):
         return number(value)
     width = upper - lower
-    decimals = min(decimals_for(min(width, abs(value) * 10) if lower > 0 else width, 2) + (width < 10), 12)
+    decimals = min(decimals_for(min(width, value) if lower > 0 else width, 3 if width >= 0.3 else 2), 12)
     if not width > 0 or all(float(v).is_integer() for v in (value, lower, upper)):
         return f"{number(value)} ({'95% CI ' * in_words}{number(lower)} to {number(upper)})"
     return f"{fixed(value, decimals)} ({'95% CI ' * in_words}{fixed(lower, decimals)} to {fixed(upper, decimals)})"

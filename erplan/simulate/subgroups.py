@@ -5,6 +5,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from erplan.simulate.size import Patients
+
 Scenario = Literal["I", "II", "III"]
 BIOMARKERS = ("x1", "x2")
 COVARIATES = tuple(f"x{j}" for j in range(1, 11))
@@ -14,7 +16,7 @@ _CUT = 0.7707  # the q-quantile of one covariate
 
 def subgroup_trial(
     rng: np.random.Generator,
-    n: int = 1000,
+    n: Patients = 1000,
     scenario: Scenario = "I",
     beta: float = 0.5,
     beta0: float = 1.0,

@@ -1,8 +1,12 @@
 """The registry of analysis kinds. A kind's name also finds its package in `analyses` and its section in `report`."""
 
 from erplan.plan.common import Options
+from erplan.plan.kinds.exposure_response import ExposureResponseOptions
+from erplan.plan.kinds.simulation import SimulationOptions
 from erplan.plan.kinds.subgroups import SubgroupsOptions
 
 KINDS: dict[str, type[Options]] = {
     "subgroups": SubgroupsOptions,
+    "exposure_response": ExposureResponseOptions,
+    "simulation": SimulationOptions,
 }

@@ -1,0 +1,1 @@
+"""How the outcome changes with exposure."""
