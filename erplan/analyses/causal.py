@@ -97,7 +97,7 @@ def checked_trial(
     if constant := [column.name for column in columns if column.n_unique() == 1]:
         warnings.warn(f"Left out of the model, being the same for all: {listed(constant)}.", ErplanWarning, stacklevel=2)
     covariates = pl.DataFrame(column for column in columns if column.name not in constant)
-    spec, shown = options.outcome, {options.cause[1], *columns_of(options.outcome), *names}
+    spec, shown = options.outcome, {options.cause[1], *columns_of(options.outcome), *options.conditioning_columns, *options.unblinding_columns, *names}
     description = Description(
         methods=(),
         flow=table.flow,

@@ -47,12 +47,21 @@ def identification(
     for column in options.model_columns:
         with problems.under("covariates"):
             covariates += placer.covariate(column)
+    subgroups: list[list[str]] = []
+    for column in options.conditioning_columns[len(options.model_columns) :]:
+        with problems.under("subgroups"):
+            subgroups.append(placer.covariate(column))
     if placed:
         with problems.under(""):
             filtered = [node for part in filters for node in placer.restriction(part, treatment)]
             stated = options.adjust if locked is None else locked
             extended = dag.with_children(placer.added)
             found = identify(extended, treatment, outcome, {*covariates, *dag.adjusted}, filtered, stated, placer.added)
+            for nodes in subgroups:  # each is conditioned on in turn, with the same adjustment
+                try:
+                    identify(extended, treatment, outcome, {*covariates, *dag.adjusted, *nodes}, filtered, found.adjustment)
+                except Refusal as refusal:
+                    problems.add("subgroups", refusal.problems[0].message)
     problems.refuse()
     basis = "locked" if locked is not None and options.adjust is None else found.basis
     return replace(found, basis=basis, adjustment=tuple(sorted({*found.adjustment, *dag.adjusted})))
@@ -70,7 +79,7 @@ def _refuse_circular_use(
     outcome = columns_of(options.outcome)
     if options.outcome.event:  # a derived flag is the event in other words
         outcome |= {source for name in outcome if len(inputs := lineage.inputs.get(name, ())) == 1 for source in inputs}
-    for column in options.model_columns:
+    for column in options.conditioning_columns:
         for what, names in (("outcome", outcome), (options.cause[0], {options.cause[1]})):
             if shared := lineage.sources([column]) & names:
                 origin = "is" if column in shared else f"is derived from {listed(sorted(shared))}, which is"

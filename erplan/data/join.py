@@ -25,18 +25,25 @@ def joined(name: str, frame: pl.DataFrame, other: Table, join: Join) -> tuple[pl
             "so the join would multiply rows. Filter that data set, or add a key to `on`."
         )
     matches = ours.join(theirs, on=join.on, how="left", maintain_order="left")[" row"]
-    unmatched = ours.filter(matches.is_null())[join.on[0]].unique(maintain_order=True).drop_nulls()
-
-    def loosely(keys: pl.Series) -> pl.Series:
-        return keys.str.to_lowercase().str.strip_chars_start("0")
-
-    near = loosely(unmatched).is_in(loosely(theirs[join.on[0]]).implode()) & ~unmatched.is_in(theirs[join.on[0]].implode())
-    if matches.null_count() == len(frame) or near.any():
-        raise Refusal(
-            f"Keys such as {listed(unmatched.filter(near) if near.any() else unmatched, 3)} find no row of {join.data!r}, "
-            f"which has {listed(theirs[join.on[0]], 3)}. Make leading zeros and letter case agree, with `recode`."
-        )
+    for key in join.on:
+        require_matching_keys(ours[key], theirs[key], join.data)
     if matches.has_nulls():
         message = f"{matches.null_count()} rows of {name!r} have no match in {join.data!r}; its columns are missing there."
         warnings.warn(message, ErplanWarning, stacklevel=2)
     return frame.with_columns(other.column(old).gather(matches).alias(new) for old, new in taken.items()), taken
+
+
+def require_matching_keys(ours: pl.Series, theirs: pl.Series, name: str) -> None:
+    """Refuse keys that match nothing in the data set `name`, or that would match but for leading zeros or letter case."""
+
+    def loosely(keys: pl.Series) -> pl.Series:
+        return keys.str.to_lowercase().str.strip_chars_start("0")
+
+    ours, theirs = ours.drop_nulls().unique(maintain_order=True), theirs.drop_nulls().unique(maintain_order=True)
+    unmatched = ours.filter(~ours.is_in(theirs.implode()))
+    near = unmatched.filter(loosely(unmatched).is_in(loosely(theirs).implode()))
+    if len(near) or len(unmatched) == len(ours):
+        raise Refusal(
+            f"Keys such as {listed(near if len(near) else unmatched, 3)} find no row of {name!r}, which has "
+            f"{listed(theirs, 3)}. Write them alike in both, with the same leading zeros and letter case."
+        )

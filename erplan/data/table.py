@@ -33,8 +33,11 @@ class Table:
         return len(self.frame)
 
     def filter(self, condition: str, label: str | None = None) -> "Table":
-        met = expressions.condition(condition, expressions.Scope(self.frame, self.unfiltered, is_filter=True))
-        return self.keep(met, f"{label}: {condition}" if label else condition)
+        return self.keep(self.matching(condition), f"{label}: {condition}" if label else condition)
+
+    def matching(self, condition: str) -> pl.Series:
+        """A condition as a filter reads it, with blank text as `''`."""
+        return expressions.condition(condition, expressions.Scope(self.frame, self.unfiltered, is_filter=True))
 
     def keep(self, mask: pl.Series, label: str) -> "Table":
         if not mask.any():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtrc, stdtr, stdtrit
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,15 @@ class Estimate:
 
 def critical_value(df: float = np.inf) -> float:
     return float(stdtrit(df, 0.975))
+
+
+def homogeneity(estimates: list[Estimate]) -> dict[str, float]:
+    """The Wald test that independent estimates share one value. Those that are NaN are left out."""
+    values, errors = np.array([(e.value, e.se) for e in estimates if e.se > 0]).reshape(-1, 2).T
+    if len(values) < 2:
+        return {"chi_square": np.nan, "df": 0, "p_value": np.nan}
+    statistic = (((values - np.average(values, weights=errors**-2)) / errors) ** 2).sum()
+    return {"chi_square": statistic, "df": len(values) - 1, "p_value": chdtrc(len(values) - 1, statistic)}
 
 
 def cluster_sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:

@@ -173,6 +173,11 @@ class CausalOptions(DataOptions):
         return self.covariates
 
     @property
+    def conditioning_columns(self) -> tuple[str, ...]:
+        """Those, and the columns within whose levels effects are estimated."""
+        return self.model_columns
+
+    @property
     def unblinding_columns(self) -> tuple[str, ...]:
         return (self.cause[1],)
 

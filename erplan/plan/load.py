@@ -63,7 +63,7 @@ def parse(content: bytes, problems: Problems | None = None) -> Plan:
             with found.under(f"analyses.{name}"):
                 sound[name] = _analysis(name, analyses)
         if analyses and not sound:  # a stand-in, so that the other sections are judged on their own faults
-            raw["analyses"] = {"none": next(iter(KINDS.values())).model_construct()}
+            raw["analyses"] = {"none": KINDS["simulation"].model_construct(kind="simulation", design="subgroups")}
     plan = None
     with found.under(""):
         plan = validated(Plan, raw)

@@ -106,6 +106,16 @@ def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
     return Figure("reliability", title, caption, draw, 2.8 * -(-len(groups) // 4))
 
 
+def ratio_axis(axes: "Axes") -> None:
+    """A logarithmic x axis with plain numbers."""
+    low, high = axes.dataLim.intervalx
+    axes.set_xscale("log")
+    ticks = [0.01, 0.1, 1, 10, 100] if high > 60 * low else [0.1, 0.2, 0.5, 1, 2, 5, 10, 20] if high > 4 * low else [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
+    ticks = [tick for tick in ticks if low / 1.2 <= tick <= high * 1.2]
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+
+
 def row_labels(axes: "Axes", labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), [label if len(label) <= 48 else f"{label[:47]}…" for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)

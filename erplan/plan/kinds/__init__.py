@@ -3,9 +3,13 @@
 from erplan.plan.common import Options
 from erplan.plan.kinds.exposure_response import ExposureResponseOptions
 from erplan.plan.kinds.simulation import SimulationOptions
+from erplan.plan.kinds.effect import EffectOptions
+from erplan.plan.kinds.summary import SummaryOptions
 from erplan.plan.kinds.subgroups import SubgroupsOptions
 
 KINDS: dict[str, type[Options]] = {
+    "effect": EffectOptions,
+    "summary": SummaryOptions,
     "subgroups": SubgroupsOptions,
     "exposure_response": ExposureResponseOptions,
     "simulation": SimulationOptions,

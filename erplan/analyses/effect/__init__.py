@@ -1,0 +1,1 @@
+"""The effect of each arm against control."""
