@@ -12,6 +12,7 @@ _LAZY = {
     "lock": "run.lock",
     "amend": "run.lock",
     "render_sap": "run.sap",
+    "score": "run.score",
     "verify": "run.verify",
     "compare": "run.verify",
     "Output": "report.output",

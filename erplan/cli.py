@@ -52,6 +52,22 @@ def run(
 
 
 @app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(help="An output folder.")],
+    analysis: Annotated[str, typer.Argument(help="The analysis whose saved model to use.")],
+    data: Annotated[list[str], typer.Option(help="A data set's new file, as NAME=PATH; repeat it for more.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("scores.csv"),
+) -> None:
+    """Score new patients or visits with a saved model."""
+    from erplan.results import write_csv
+
+    if out.exists() or not all("=" in given for given in data):
+        raise Refusal(f"{out} exists already. Choose another with --out." if out.exists() else "Write each --data as NAME=PATH.")
+    write_csv(erplan.score(folder, analysis, dict(given.split("=", 1) for given in data)), out)
+    print(f"Wrote {out}")
+
+
+@app.command()
 def lock(plan: PlanFile = Path("plan.toml")) -> None:
     """Fingerprint a plan's meaning, so that any later change needs an amendment."""
     print(f"The plan is locked. Keep {erplan.lock(plan)} beside it.")

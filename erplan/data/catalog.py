@@ -22,12 +22,15 @@ from erplan.seeds import Seed
 
 
 class Catalog:
-    """A data set's faults go to `problems` under its own key. `blinded` shuffles treatment among patients."""
+    """A data set's faults go to `problems` under its own key. `blinded` shuffles treatment among patients.
+
+    `scoring` is for new patients, whose data lack outcomes: any step on a column that they lack is left out.
+    """
 
     def __init__(
-        self, plan: Plan, folder: Path, frames: Mapping[str, Any], problems: Problems, blinded: bool = False
+        self, plan: Plan, folder: Path, frames: Mapping[str, Any], problems: Problems, blinded: bool = False, scoring: bool = False
     ) -> None:
-        self.blinded = blinded
+        self.blinded, self.scoring = blinded, scoring
         self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
         self.sets = plan.data or {name: DataSet() for name in frames}
         self.origins: dict[str, Origin] = {}
@@ -69,6 +72,8 @@ class Catalog:
     def _build(self, name: str, options: DataSet) -> Table:
         subject = self.plan.study.subject if options.subject is None else options.subject
         raw = self._read(name, options)
+        if self.scoring:
+            options = self._applicable(options, set(raw.frame.columns))
         frame, titles = columns.tidy(raw.frame, raw.typed, options, subject or None), dict(raw.labels)
         problems, categorical = Problems(), set(options.categorical)
         if subject is None:
@@ -89,7 +94,7 @@ class Catalog:
             with problems.under(f"derive.{column}"):
                 if column in frame.columns:
                     raise Refusal(f"{column!r} is a column already, and would be overwritten. Choose a new name.")
-                values = expressions.evaluate(text, expressions.Scope(frame, frame))
+                values = expressions.evaluate(text, expressions.Scope(frame, None if self.scoring else frame))
                 frame = frame.with_columns(columns.plain(values).alias(column))
         named = {"subject": [subject] if subject else [], "categorical": options.categorical, "labels": options.labels}
         for key, names in named.items():
@@ -99,9 +104,23 @@ class Catalog:
         problems.refuse()
         frame = self._masked(name, frame, subject or None) if self.blinded else frame
         table = Table.of(name, frame, subject or None)
-        table = replace(table, categorical=frozenset(categorical), titles=titles | options.labels)
+        table = replace(table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring)
         with keyed("where"):
             return table.filter(options.where) if options.where else table
+
+    def _applicable(self, options: DataSet, columns: set[str]) -> DataSet:
+        joins = tuple(join for join in options.join if join.data in self.frames or self.sets[join.data].path)
+        for join in joins:
+            columns |= {name + join.suffix for name in join.columns or self.table(join.data).frame.columns}
+        derive = {}
+        for name, text in options.derive.items():
+            if name not in columns and expressions.inputs(text) <= columns:
+                derive[name] = text
+                columns.add(name)
+        kept = {key: {name: v for name, v in getattr(options, key).items() if name in columns} for key in ("recode", "dates", "labels")}
+        where = options.where if options.where and expressions.inputs(options.where) <= columns else None
+        categorical = tuple(name for name in options.categorical if name in columns)
+        return options.model_copy(update=kept | {"join": joins, "derive": derive, "where": where, "categorical": categorical})
 
     def _masked(self, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
         """Each patient gets another's treatment, before any filter can select on it."""

@@ -61,7 +61,7 @@ class Scope:
     """
 
     frame: pl.DataFrame
-    unfiltered: pl.DataFrame
+    unfiltered: pl.DataFrame | None
     is_filter: bool = False
 
 
@@ -221,12 +221,12 @@ def _make_alike(node: exp.Expr, scope: Scope) -> None:
 
 
 def _require_held(comparison: exp.Expr, part: exp.Expr, texts: list[str], scope: Scope) -> None:
-    known = scope.unfiltered if set(scope.frame.columns) <= set(scope.unfiltered.columns) else scope.frame
+    known = scope.frame if scope.unfiltered is None else scope.unfiltered
     held = _values(part, known).drop_nulls().unique(maintain_order=True).alias(_shown(part))
     if not isinstance(comparison, exp.ILike):
         columns.require_one_spelling(held)
     if isinstance(comparison, (exp.EQ, exp.NEQ, exp.In)):
-        if never := [text for text in texts if text and text not in held]:
+        if never := [text for text in texts if text and text not in held and scope.unfiltered is not None]:
             raise Refusal(
                 *(f"{held.name} never holds {text!r}, so this would select the wrong rows. {nearest(text, held)}" for text in never)
             )

@@ -23,6 +23,7 @@ class Table:
     categorical: frozenset[str] = frozenset()
     titles: Mapping[str, str] = field(default_factory=dict)
     flow: tuple[Step, ...] = ()
+    checks_values: bool = True  # false for a few new patients, who need not show every value
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "Table":
@@ -35,9 +36,12 @@ class Table:
     def filter(self, condition: str, label: str | None = None) -> "Table":
         return self.keep(self.matching(condition), f"{label}: {condition}" if label else condition)
 
+    def reordered(self, order: pl.Series) -> "Table":
+        return self if order.is_sorted() else replace(self, frame=self.frame[order], rows=self.rows[order])
+
     def matching(self, condition: str) -> pl.Series:
         """A condition as a filter reads it, with blank text as `''`."""
-        return expressions.condition(condition, expressions.Scope(self.frame, self.unfiltered, is_filter=True))
+        return expressions.condition(condition, expressions.Scope(self.frame, self.unfiltered if self.checks_values else None, is_filter=True))
 
     def keep(self, mask: pl.Series, label: str) -> "Table":
         if not mask.any():
@@ -70,6 +74,8 @@ class Table:
         """A covariate: Float64 where it is numeric, and otherwise as `categories` gives it."""
         column = self.column(name)
         if column.null_count() == len(column):
+            if not self.checks_values:
+                return column.cast(pl.Float64)
             raise Refusal(f"{name!r} is missing in every row. Remove it.")
         if name in self.categorical:
             return self.categories(name)

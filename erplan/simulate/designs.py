@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import polars as pl
 
+from erplan.simulate.adverse_events import adverse_event_trial
 from erplan.simulate.subgroups import subgroup_trial
 from erplan.simulate.two_stage import two_stage_trial
 
 DESIGNS: dict[str, Callable[..., pl.DataFrame]] = {
     "subgroups": subgroup_trial,
     "two_stage": two_stage_trial,
+    "adverse_events": adverse_event_trial,
 }

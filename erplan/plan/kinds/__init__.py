@@ -3,6 +3,7 @@
 from erplan.plan.common import Options
 from erplan.plan.kinds.exposure_response import ExposureResponseOptions
 from erplan.plan.kinds.simulation import SimulationOptions
+from erplan.plan.kinds.adverse_events import AdverseEventsOptions
 from erplan.plan.kinds.effect import EffectOptions
 from erplan.plan.kinds.summary import SummaryOptions
 from erplan.plan.kinds.subgroups import SubgroupsOptions
@@ -12,5 +13,6 @@ KINDS: dict[str, type[Options]] = {
     "summary": SummaryOptions,
     "subgroups": SubgroupsOptions,
     "exposure_response": ExposureResponseOptions,
+    "adverse_events": AdverseEventsOptions,
     "simulation": SimulationOptions,
 }

@@ -1,0 +1,1 @@
+"""Who is about to worsen, and why."""

@@ -1,0 +1,33 @@
+"""The longitudinal features on their own, from data frames."""
+
+from typing import Any
+
+import polars as pl
+
+from erplan.data import columns
+from erplan.data.catalog import in_memory
+from erplan.data.table import Table
+from erplan.features.engineering import engineer
+from erplan.features.records import read_records
+from erplan.plan.kinds.adverse_events import FeatureOptions
+from erplan.plan.load import validated
+
+
+def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFrame:
+    """A row for each visit, sorted by subject and time, with the inputs that `kind = "adverse_events"` would use.
+
+    The keys are the plan's: `time`, `grade`, `covariates`, `time_varying`, `engineerings`, `windows` and so on. In
+    `dosing`, `episodes` and `labs`, `data` is a frame: `dosing={"data": ex, "start": ..., "end": ..., "dose": ...}`.
+    """
+    frames = {"visits": visits}
+    for key in ("dosing", "episodes", "labs"):
+        if isinstance(keys.get(key), dict) and "data" in keys[key]:
+            frames[key], keys[key] = keys[key]["data"], keys[key] | {"data": key}
+
+    def table(name: str) -> Table:
+        return Table.of(name, pl.DataFrame(map(columns.plain, in_memory(frames[name]).frame)), subject)
+
+    options = validated(FeatureOptions, keys)
+    records = read_records(table("visits"), options, table)
+    own = in_memory(visits).frame.select(subject, options.time)[records.table.rows - 1]
+    return own.with_columns(engineer(records, options).frame)
