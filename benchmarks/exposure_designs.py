@@ -12,7 +12,10 @@ CURVES = {
 }
 # What the confounders do to log exposure, and to the outcome.
 CONFOUNDING = {
-    "nonlinear": lambda x: (0.35 * x[:, 0] + 0.2 * x[:, 1] ** 2 - 0.2, np.sin(1.3 * x[:, 0]) + 0.4 * x[:, 1] ** 2 + 0.4 * x[:, 5]),
+    "nonlinear": lambda x: (
+        0.35 * x[:, 0] + 0.2 * x[:, 1] ** 2 - 0.2,
+        np.sin(1.3 * x[:, 0]) + 0.4 * x[:, 1] ** 2 + 0.4 * x[:, 5],
+    ),
     "interacting": lambda x: (
         0.3 * x[:, 0] + 0.25 * x[:, 0] * x[:, 1] + 0.3 * (x[:, 2] > 0.5),
         0.6 * x[:, 0] + 0.6 * x[:, 0] * x[:, 1] + 0.8 * (x[:, 2] > 0.5) + 0.5 * x[:, 5] * x[:, 3],

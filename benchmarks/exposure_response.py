@@ -1,4 +1,5 @@
-"""The adjusted curve: how often its intervals cover, the size of the flat test, and its error beside tuned XGBoost's."""
+"""The adjusted curve: how often its intervals cover, the size of the flat test, and its error beside tuned XGBoost's.
+"""
 
 import itertools
 
@@ -33,7 +34,12 @@ def error(seed, n, curve, confounding, outcome):
     settings = boosting.tuned(assign_folds(5, seed.rng(), data.y), seed.integer)
     booster = boosting.fit(settings, np.ones(n), seed.integer)
     boosted = np.array([expit(boosting.margin(booster, np.c_[np.full(n, e), data.x])).mean() for e in at])
-    return [{"adjusted": np.mean((AdjustedCurve(data).means(at).best - truth) ** 2), "xgboost": np.mean((boosted - truth) ** 2)}]
+    return [
+        {
+            "adjusted": np.mean((AdjustedCurve(data).means(at).best - truth) ** 2),
+            "xgboost": np.mean((boosted - truth) ** 2),
+        }
+    ]
 
 
 def cells(curves, outcomes):
@@ -45,10 +51,19 @@ if __name__ == "__main__":
     given = arguments(__doc__, 200, ["coverage", "error"])
     if given.part == "coverage":
         rows = simulate(coverage, cells(designs.CURVES, ["binary", "continuous"]), given)
-        show(rows.group_by("outcome", "n", "curve", "confounding").mean().with_columns(rmse=pl.col("mse").sqrt()).drop("mse").sort(pl.nth(0, 1, 2, 3)))
+        show(
+            rows.group_by("outcome", "n", "curve", "confounding")
+            .mean()
+            .with_columns(rmse=pl.col("mse").sqrt())
+            .drop("mse")
+            .sort(pl.nth(0, 1, 2, 3))
+        )
     else:
         every = cells(["emax", "bell"], ["binary"])  # half of them, balanced: tuning XGBoost is slow
         rows = simulate(error, [every[index] for index in (0, 3, 5, 6)], given)
-        rmse = [pl.col("adjusted", "xgboost").mean().sqrt(), (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt().alias("ratio")]
+        rmse = [
+            pl.col("adjusted", "xgboost").mean().sqrt(),
+            (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt().alias("ratio"),
+        ]
         show(rows.group_by("n", "curve", "confounding", maintain_order=True).agg(rmse))
         show(rows.select(rmse))

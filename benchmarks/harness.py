@@ -33,5 +33,7 @@ def _one(trial, cell, seed):
 
 def show(frame):
     settings = {"tbl_rows": -1, "tbl_cols": -1, "tbl_width_chars": 200, "float_precision": 3, "fmt_str_lengths": 60}
-    with pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, **settings):
+    with pl.Config(
+        tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, **settings
+    ):
         print(frame, "\n", flush=True)

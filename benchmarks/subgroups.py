@@ -39,14 +39,21 @@ def errors(x, y, arm, effect, seed, with_bcf=False):
     if with_bcf:
         predicted["bcf"] = bayesian_causal_forest(x[:n], y[:n], arm[:n], x[n:], seed)
     return [
-        {"method": name, "auc": 1 - roc_auc_score(effect[n:] > 0, p), "mse": np.mean((p - effect[n:]) ** 2), "both": both.get(name)}
+        {
+            "method": name,
+            "auc": 1 - roc_auc_score(effect[n:] > 0, p),
+            "mse": np.mean((p - effect[n:]) ** 2),
+            "both": both.get(name),
+        }
         for name, p in predicted.items()
     ]
 
 
 def standard(seed, scenario, beta, n):
     trial = subgroup_trial(seed.rng(), n + NEW, scenario, beta)
-    return errors(trial.select(COVARIATES).to_numpy(), *(trial[c].to_numpy() for c in ("y", "arm", "true_effect")), seed.integer)
+    return errors(
+        trial.select(COVARIATES).to_numpy(), *(trial[c].to_numpy() for c in ("y", "arm", "true_effect")), seed.integer
+    )
 
 
 def shaped(seed, shape):
@@ -59,17 +66,26 @@ def null(seed, design):
     rng = seed.rng()
     x = shapes.covariates(rng, 500, 12)
     prognosis = 1.2 * x[:, 0] + 2 * (x[:, 4] > 0.3) + np.log(x[:, 1]) + 0.5 * x[:, 8] ** 2 + x[:, 3]
-    arm = (rng.random(500) < (expit(0.8 * x[:, 0] + 0.5 * x[:, 4] - 0.6 * x[:, 3]) if design == "confounded" else 0.5)).astype(int)
+    arm = (
+        rng.random(500) < (expit(0.8 * x[:, 0] + 0.5 * x[:, 4] - 0.6 * x[:, 3]) if design == "confounded" else 0.5)
+    ).astype(int)
     y = prognosis + 0.5 * arm + rng.standard_normal(500)
     propensity = usable(arm_probabilities(x[:, [0, 1, 3, 4, 8] if design == "confounded" else []], arm))[:, 1]
     patients, folds = Patients(pl.DataFrame(x), Outcome("continuous", y), y, arm, propensity), assign_folds(5, rng, arm)
     scores, _ = doubly_robust_scores(patients, folds, seed)
     benefit = np.zeros(500)
     for fold in range(1, 5):
-        benefit[folds == fold] = run_job(LearnerOptions(), patients, folds, seed, Job("deeprab", "before", fold)).effects[:100]
+        benefit[folds == fold] = run_job(
+            LearnerOptions(), patients, folds, seed, Job("deeprab", "before", fold)
+        ).effects[:100]
     judged = Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0])
     top = judged.scores[judged.groups(3) == 2]
-    return [{"rejected": judged.heterogeneity()["p_value"] < 0.05, "covered": abs(top.mean() - 0.5) < 1.98 * top.std(ddof=1) / len(top) ** 0.5}]
+    return [
+        {
+            "rejected": judged.heterogeneity()["p_value"] < 0.05,
+            "covered": abs(top.mean() - 0.5) < 1.98 * top.std(ddof=1) / len(top) ** 0.5,
+        }
+    ]
 
 
 def show_ratios(rows, cell):
@@ -78,7 +94,12 @@ def show_ratios(rows, cell):
     ratios = means.join(grf, on=cell, suffix="_grf", maintain_order="left").with_columns(
         ratio=pl.col("auc") / pl.col("auc_grf"), mse_ratio=pl.col("mse") / pl.col("mse_grf")
     )
-    show(ratios.filter(pl.col("method") != "grf").pivot("method", index=[*cell, "auc_grf"], values=["ratio", "mse_ratio"]))
+    ratios = ratios.with_columns((1000 * pl.col("auc_grf")).alias("grf error x 1000"))
+    show(
+        ratios.filter(pl.col("method") != "grf").pivot(
+            "method", index=[*cell, "grf error x 1000"], values=["ratio", "mse_ratio"]
+        )
+    )
     show(ratios.group_by("method").agg(pl.col("ratio", "mse_ratio").log().mean().exp(), pl.col("both").mean()))
 
 
@@ -90,4 +111,6 @@ if __name__ == "__main__":
     elif given.part == "null":
         show(simulate(null, [{"design": "randomised"}, {"design": "confounded"}], given).group_by("design").mean())
     else:
-        show_ratios(simulate(shaped, [{"shape": name} for name in getattr(shapes, given.part.upper())], given), ["shape"])
+        show_ratios(
+            simulate(shaped, [{"shape": name} for name in getattr(shapes, given.part.upper())], given), ["shape"]
+        )

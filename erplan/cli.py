@@ -62,7 +62,9 @@ def score(
     from erplan.results import write_csv
 
     if out.exists() or not all("=" in given for given in data):
-        raise Refusal(f"{out} exists already. Choose another with --out." if out.exists() else "Write each --data as NAME=PATH.")
+        raise Refusal(
+            f"{out} exists already. Choose another with --out." if out.exists() else "Write each --data as NAME=PATH."
+        )
     write_csv(erplan.score(folder, analysis, dict(given.split("=", 1) for given in data)), out)
     print(f"Wrote {out}")
 

@@ -49,7 +49,9 @@ def keyed(key: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise type(refusal)(*(Problem(".".join(filter(None, [key, p.key])), p.message) for p in refusal.problems)) from None
+        raise type(refusal)(
+            *(Problem(".".join(filter(None, [key, p.key])), p.message) for p in refusal.problems)
+        ) from None
 
 
 class Problems:

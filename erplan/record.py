@@ -1,4 +1,5 @@
-"""What a run puts on record: the types of manifest.json and of a lock. Stored files of every format must keep opening."""
+"""What a run puts on record: the types of manifest.json and of a lock. Stored files of every format must keep opening.
+"""
 
 import hashlib
 import json
@@ -135,7 +136,9 @@ Stored = TypeVar("Stored", Manifest, Lock)
 
 def digest(content: Any) -> str:
     """The SHA-256 of bytes, or of JSON values whatever the order of their keys."""
-    return hashlib.sha256(content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(
+        content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()
+    ).hexdigest()
 
 
 def file_digest(path: Path) -> str:

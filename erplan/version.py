@@ -17,5 +17,6 @@ def versions() -> dict[str, str]:
         source.update(path.read_text("utf-8").encode())
     found = {"erplan": VERSION, "erplan source": source.hexdigest()[:16]}
     for name in (*_NUMERICAL, "xgboost", "xgboost-cpu"):
-        found |= {name: distribution.version for distribution in metadata.distributions(name=name)}
+        for distribution in metadata.distributions(name=name):
+            found[name] = distribution.version
     return found

@@ -52,6 +52,10 @@ class Prepared:
 
 def variables(covariates: pl.DataFrame) -> tuple[Variable, ...]:
     return tuple(
-        Variable(column.name, tuple(column.dtype.categories) if isinstance(column.dtype, pl.Enum) else (), column.null_count())
+        Variable(
+            column.name,
+            tuple(column.dtype.categories) if isinstance(column.dtype, pl.Enum) else (),
+            column.null_count(),
+        )
         for column in covariates
     )

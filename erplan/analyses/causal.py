@@ -61,7 +61,9 @@ def checked_trial(
     with problems.under(""):
         table = context.catalog.population(options)
     with problems.under(""):
-        found = identification(context.plan, context.dag, options, context.locked.adjustment if context.locked else None)
+        found = identification(
+            context.plan, context.dag, options, context.locked.adjustment if context.locked else None
+        )
     if table is None:
         raise Refusal(*problems.found)
     names = list(options.model_columns)
@@ -70,7 +72,8 @@ def checked_trial(
             problems.add(
                 "adjust",
                 f"The diagram calls for adjusting for {node!r}, which is neither a column of {table.name!r} nor listed "
-                f"under `latent`. Join it in, mark it latent, or correct its name. {nearest(node, table.frame.columns)}",
+                "under `latent`. Join it in, mark it latent, or correct its name. "
+                f"{nearest(node, table.frame.columns)}",
             )
         elif node not in names:
             names.append(node)
@@ -80,7 +83,9 @@ def checked_trial(
     with problems.under(""):
         table, outcome_known = with_known_outcome(table, options), True
     if missing == "exclude" and (present := [name for name in names if name in table.frame.columns]):
-        complete = table.frame.select(pl.all_horizontal(table.frame[name].is_not_null() for name in present)).to_series()
+        complete = table.frame.select(
+            pl.all_horizontal(table.frame[name].is_not_null() for name in present)
+        ).to_series()
         table = table if complete.all() else table.keep(complete, "Covariates known")
     if outcome_known:
         with problems.under(""):
@@ -95,9 +100,20 @@ def checked_trial(
     assert found
 
     if constant := [column.name for column in columns if column.n_unique() == 1]:
-        warnings.warn(f"Left out of the model, being the same for all: {listed(constant)}.", ErplanWarning, stacklevel=2)
+        warnings.warn(
+            f"Left out of the model, being the same for all: {listed(constant)}.", ErplanWarning, stacklevel=2
+        )
     covariates = pl.DataFrame(column for column in columns if column.name not in constant)
-    spec, shown = options.outcome, {options.cause[1], *columns_of(options.outcome), *options.conditioning_columns, *options.unblinding_columns, *names}
+    spec, shown = (
+        options.outcome,
+        {
+            options.cause[1],
+            *columns_of(options.outcome),
+            *options.conditioning_columns,
+            *options.unblinding_columns,
+            *names,
+        },
+    )
     description = Description(
         methods=(),
         flow=table.flow,
@@ -117,8 +133,8 @@ def read_arms(table: Table, options: TreatmentOptions, order: Sequence[str] = ()
         held = levels_of(arms)
         if not 2 <= len(held) <= MOST_ARMS:
             raise Refusal(
-                f"{options.treatment!r} holds {listed(held)} in this population, and a comparison needs 2 to {MOST_ARMS} "
-                "arms. Check the column and the filters."
+                f"{options.treatment!r} holds {listed(held)} in this population, and a comparison needs 2 to "
+                f"{MOST_ARMS} arms. Check the column and the filters."
             )
     if options.control not in held:
         message = f"No patient here is in the arm {options.control!r}. {nearest(options.control, held)}"

@@ -29,7 +29,9 @@ def identification(
                 "if it was assigned at random and the covariates precede it, write randomized = true.",
             )
         if options.adjust is not None:
-            problems.add("adjust", "There is no diagram to check this set against. List its columns under `covariates`.")
+            problems.add(
+                "adjust", "There is no diagram to check this set against. List its columns under `covariates`."
+            )
         problems.refuse()
         return Identification(options.cause[1], _outcome_name(options), (), "randomized")
     if dag is None:
@@ -59,7 +61,9 @@ def identification(
             found = identify(extended, treatment, outcome, {*covariates, *dag.adjusted}, filtered, stated, placer.added)
             for nodes in subgroups:  # each is conditioned on in turn, with the same adjustment
                 try:
-                    identify(extended, treatment, outcome, {*covariates, *dag.adjusted, *nodes}, filtered, found.adjustment)
+                    identify(
+                        extended, treatment, outcome, {*covariates, *dag.adjusted, *nodes}, filtered, found.adjustment
+                    )
                 except Refusal as refusal:
                     problems.add("subgroups", refusal.problems[0].message)
     problems.refuse()
@@ -88,7 +92,9 @@ def _refuse_circular_use(
         if shared := lineage.sources(part.columns) & outcome:
             message = f"A filter selects on the outcome ({listed(sorted(shared))}), which can bias the effect."
             # With no diagram, a filter on an event's codes is how plans drop those that mean "not assessed".
-            if not has_diagram and (part.only_known or (options.outcome.event and not options.outcome.time and part.lists)):
+            if not has_diagram and (
+                part.only_known or (options.outcome.event and not options.outcome.time and part.lists)
+            ):
                 warnings.warn(f"{message} It should remove only unknown outcomes.", ErplanWarning, stacklevel=2)
             else:
                 remedy = 'Drop it. For unknown outcomes, use `recode` or `missing`, with missing_outcome = "exclude".'
@@ -121,8 +127,11 @@ class _Placer:
         nodes, strays = self._nodes([name] if spec.column or spec.time else columns_of(spec))
         if not nodes or strays:
             raise Refusal(
-                Problem("", f"{name!r} is not a node of the diagram. Draw it, or name its node with `node` in the outcome's "
-                f"table. {nearest(name, self.dag.nodes)}")
+                Problem(
+                    "",
+                    f"{name!r} is not a node of the diagram. Draw it, or name its node with `node` in the outcome's "
+                    f"table. {nearest(name, self.dag.nodes)}",
+                )
             )
         return nodes.pop() if len(nodes) == 1 else self._child(name, nodes)
 

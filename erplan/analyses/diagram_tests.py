@@ -31,4 +31,12 @@ def add_diagram_tests(results: Results, trial: Trial[Any]) -> None:
             tested[implied] = p
     for (implied, p), adjusted in zip(tested.items(), adjusted_p_values(list(tested.values()), "holm")):
         given_text = ", ".join(implied.given) or None
-        results.add("diagram", "independence", variable=implied.a, level=implied.b, group=given_text, p_value=p, adjusted_p_value=adjusted)
+        results.add(
+            "diagram",
+            "independence",
+            variable=implied.a,
+            level=implied.b,
+            group=given_text,
+            p_value=p,
+            adjusted_p_value=adjusted,
+        )

@@ -13,10 +13,10 @@ from erplan.data import columns, expressions, readers
 from erplan.data.join import joined
 from erplan.data.lineage import Lineage
 from erplan.data.table import Table
-from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
+from erplan.errors import Problem, Problems, Refusal, keyed, nearest
 from erplan.plan.common import DataOptions
 from erplan.plan.load import located, parameters
-from erplan.plan.schema import DataSet, Join, Plan
+from erplan.plan.schema import DataSet, Plan
 from erplan.record import Origin, digest
 from erplan.seeds import Seed
 
@@ -28,7 +28,13 @@ class Catalog:
     """
 
     def __init__(
-        self, plan: Plan, folder: Path, frames: Mapping[str, Any], problems: Problems, blinded: bool = False, scoring: bool = False
+        self,
+        plan: Plan,
+        folder: Path,
+        frames: Mapping[str, Any],
+        problems: Problems,
+        blinded: bool = False,
+        scoring: bool = False,
     ) -> None:
         self.blinded, self.scoring = blinded, scoring
         self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
@@ -104,7 +110,9 @@ class Catalog:
         problems.refuse()
         frame = self._masked(name, frame, subject or None) if self.blinded else frame
         table = Table.of(name, frame, subject or None)
-        table = replace(table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring)
+        table = replace(
+            table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring
+        )
         with keyed("where"):
             return table.filter(options.where) if options.where else table
 
@@ -117,10 +125,15 @@ class Catalog:
             if name not in columns and expressions.inputs(text) <= columns:
                 derive[name] = text
                 columns.add(name)
-        kept = {key: {name: v for name, v in getattr(options, key).items() if name in columns} for key in ("recode", "dates", "labels")}
+        kept = {
+            key: {name: v for name, v in getattr(options, key).items() if name in columns}
+            for key in ("recode", "dates", "labels")
+        }
         where = options.where if options.where and expressions.inputs(options.where) <= columns else None
         categorical = tuple(name for name in options.categorical if name in columns)
-        return options.model_copy(update=kept | {"join": joins, "derive": derive, "where": where, "categorical": categorical})
+        return options.model_copy(
+            update=kept | {"join": joins, "derive": derive, "where": where, "categorical": categorical}
+        )
 
     def _masked(self, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
         """Each patient gets another's treatment, before any filter can select on it."""

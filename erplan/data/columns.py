@@ -143,9 +143,13 @@ def _dates(column: pl.Series, form: str) -> pl.Series:
     try:
         moments = column.str.to_datetime(form, strict=False)
     except pl.exceptions.PolarsError as error:
-        raise Refusal(f"{form!r} is no date format ({str(error).splitlines()[0]}). Write one like '%d/%m/%Y'.") from None
+        raise Refusal(
+            f"{form!r} is no date format ({str(error).splitlines()[0]}). Write one like '%d/%m/%Y'."
+        ) from None
     # A two-digit year read by %Y lands in the first century.
     wrong = column.filter(column.is_not_null() & (moments.dt.year() < 1000).fill_null(True))
     if len(wrong):
-        raise Refusal(f"{listed(wrong.unique(maintain_order=True), 3)} does not fit {form!r}. Correct one or the other.")
+        raise Refusal(
+            f"{listed(wrong.unique(maintain_order=True), 3)} does not fit {form!r}. Correct one or the other."
+        )
     return moments

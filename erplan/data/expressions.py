@@ -6,7 +6,7 @@ Each is parsed here and checked against a short list of what is allowed. Polars 
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 from sqlglot import Dialect, exp
@@ -45,12 +45,15 @@ _BANNED = {
 }
 
 
-class _Verbatim(Dialect):
+class _VerbatimParser(Parser):
     """Leaves function names as they were written, so that none is translated into another."""
 
-    class Parser(Parser):
-        FUNCTIONS: ClassVar = {}
-        FUNCTION_PARSERS: ClassVar = {"CAST": Parser.FUNCTION_PARSERS["CAST"]}
+    FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {"CAST": Parser.FUNCTION_PARSERS["CAST"]}
+
+
+class _Verbatim(Dialect):
+    Parser = _VerbatimParser
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,12 @@ def restrictions(text: str) -> list[Restriction]:
         single = isinstance(part, exp.EQ | exp.In) and len(operands) == 2
         fixes = single and isinstance(operands[0], exp.Column) and not operands[1].find(exp.Column)
         lists = isinstance(part.this if isinstance(part, exp.Not) else part, exp.In | exp.NEQ | exp.Between)
-        only_known = isinstance(part, exp.Not) and isinstance(part.this, exp.Is) and isinstance(part.this.expression, exp.Null)
-        found.append(Restriction(frozenset(column.name for column in part.find_all(exp.Column)), fixes, only_known, lists))
+        only_known = (
+            isinstance(part, exp.Not) and isinstance(part.this, exp.Is) and isinstance(part.this.expression, exp.Null)
+        )
+        found.append(
+            Restriction(frozenset(column.name for column in part.find_all(exp.Column)), fixes, only_known, lists)
+        )
     return found
 
 
@@ -156,7 +163,9 @@ def _values(node: exp.Expr, frame: pl.DataFrame) -> pl.Series:
     names = list(dict.fromkeys(column.name for column in node.find_all(exp.Column)))
     for column in node.find_all(exp.Column):
         column.set("this", exp.to_identifier(f"c{names.index(column.name)}"))
-    used = pl.DataFrame({"row": pl.int_range(len(frame), eager=True)} | {f"c{i}": frame[n] for i, n in enumerate(names)})
+    used = pl.DataFrame(
+        {"row": pl.int_range(len(frame), eager=True)} | {f"c{i}": frame[n] for i, n in enumerate(names)}
+    )
     return used.with_columns(pl.sql_expr(node.sql(dialect=_Verbatim)).alias("value"))["value"]
 
 
@@ -196,7 +205,9 @@ def _make_alike(node: exp.Expr, scope: Scope) -> None:
     parts = _operands(node)
     compares = isinstance(node, _COMPARISONS)
     if compares and any(isinstance(part, (*_COMPARISONS, exp.Null)) for part in parts):
-        raise Refusal(f"{_shown(node)} does not mean in SQL what it says. Use BETWEEN for a range, and IS NULL for missing.")
+        raise Refusal(
+            f"{_shown(node)} does not mean in SQL what it says. Use BETWEEN for a range, and IS NULL for missing."
+        )
     texts = [part for part in parts if part.is_string]
     kinds = [(part, _values(part, scope.frame.clear()).dtype) for part in parts if not isinstance(part, exp.Literal)]
     has_number = any(part.is_number for part in parts) or any(kind.is_numeric() for _, kind in kinds)
@@ -228,9 +239,15 @@ def _require_held(comparison: exp.Expr, part: exp.Expr, texts: list[str], scope:
     if isinstance(comparison, (exp.EQ, exp.NEQ, exp.In)):
         if never := [text for text in texts if text and text not in held and scope.unfiltered is not None]:
             raise Refusal(
-                *(f"{held.name} never holds {text!r}, so this would select the wrong rows. {nearest(text, held)}" for text in never)
+                *(
+                    f"{held.name} never holds {text!r}, so this would select the wrong rows. {nearest(text, held)}"
+                    for text in never
+                )
             )
-    elif not isinstance(comparison, (exp.Like, exp.ILike)) and held.str.contains(r"^[\d.,+-]+$|^\d\d?[./ -]?\w+[./ -]?\d+$").any():
+    elif (
+        not isinstance(comparison, (exp.Like, exp.ILike))
+        and held.str.contains(r"^[\d.,+-]+$|^\d\d?[./ -]?\w+[./ -]?\d+$").any()
+    ):
         raise Refusal(
             f"{held.name} is text ({listed(held, 3)}), so {_shown(comparison)} would compare letter by letter. Compare "
             "it with a number without quotes; or, for dates, give their format under `dates`."

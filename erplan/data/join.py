@@ -21,20 +21,24 @@ def joined(name: str, frame: pl.DataFrame, other: Table, join: Join) -> tuple[pl
     theirs = theirs.with_row_index(" row").drop_nulls()
     if (repeated := theirs.drop(" row").is_duplicated()).any():
         raise Refusal(
-            f"{join.data!r} has more than one row for {listed(theirs.filter(repeated)[join.on[0]].unique().sort(), 3)}, "
-            "so the join would multiply rows. Filter that data set, or add a key to `on`."
+            f"{join.data!r} has more than one row for "
+            f"{listed(theirs.filter(repeated)[join.on[0]].unique().sort(), 3)}, so the join would multiply rows. "
+            "Filter that data set, or add a key to `on`."
         )
     matches = ours.join(theirs, on=join.on, how="left", maintain_order="left")[" row"]
     for key in join.on:
         require_matching_keys(ours[key], theirs[key], join.data)
     if matches.has_nulls():
-        message = f"{matches.null_count()} rows of {name!r} have no match in {join.data!r}; its columns are missing there."
+        message = (
+            f"{matches.null_count()} rows of {name!r} have no match in {join.data!r}; its columns are missing there."
+        )
         warnings.warn(message, ErplanWarning, stacklevel=2)
     return frame.with_columns(other.column(old).gather(matches).alias(new) for old, new in taken.items()), taken
 
 
 def require_matching_keys(ours: pl.Series, theirs: pl.Series, name: str) -> None:
-    """Refuse keys that match nothing in the data set `name`, or that would match but for leading zeros or letter case."""
+    """Refuse keys that match nothing in the data set `name`, or that would match but for leading zeros or letter case.
+    """
 
     def loosely(keys: pl.Series) -> pl.Series:
         return keys.str.to_lowercase().str.strip_chars_start("0")

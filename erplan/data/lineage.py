@@ -16,7 +16,7 @@ class Lineage:
 
     @classmethod
     def of(cls, plan: Plan, name: str | None, visiting: tuple[str | None, ...] = ()) -> "Lineage":
-        options, inputs = _data_set(plan, name), {}
+        options, inputs = _data_set(plan, name), dict[str, frozenset[str]]()
         for join in options.join if name not in visiting else ():
             theirs = cls.of(plan, join.data, (*visiting, name)).inputs
             inputs |= {new + join.suffix: old for new, old in theirs.items() if new in (join.columns or theirs)}

@@ -41,7 +41,9 @@ def with_known_outcome(table: Table, options: CausalOptions) -> Table:
             return table
         if options.missing_outcome == "exclude":
             return table.keep(~unknown, "Outcome known")
-        blank = "If a blank flag means no event, say so with COALESCE(flag, 'N') in `event`. " * bool(options.outcome.event)
+        blank = "If a blank flag means no event, say so with COALESCE(flag, 'N') in `event`. " * bool(
+            options.outcome.event
+        )
         raise Refusal(
             f"The outcome is unknown for {table.who(unknown)}, and dropping them may bias the result. {blank}"
             'To exclude and count them, write missing_outcome = "exclude".'
@@ -59,7 +61,9 @@ def read_outcome(table: Table, options: CausalOptions) -> Outcome:
                 raise Refusal(f"{spec.event!r} is true of no patient, so there are no events. Check the condition.")
             return Outcome("time_to_event", first, rest[0] == 1)
         if np.ptp(first) == 0:
-            raise Refusal("The outcome is the same for every patient, so there is nothing to estimate. Check the filters.")
+            raise Refusal(
+                "The outcome is the same for every patient, so there is nothing to estimate. Check the filters."
+            )
     if options.horizon is not None:
         raise Refusal(Problem("horizon", "Only a time to event has a horizon, so it would be ignored. Remove it."))
     return Outcome("binary" if np.isin(first, (0, 1)).all() else "continuous", first)
@@ -72,10 +76,15 @@ def require_follow_up(outcome: Outcome, horizon: float | None, groups: np.ndarra
     for group in np.unique(groups):
         times, events = outcome.y[groups == group], outcome.events[groups == group]
         if times.max() < horizon and not events[times == times.max()].all():
-            message = f"{horizon:g} is past the last follow-up of an arm, where survival is unknown. Choose at most {times.max():g}."
+            message = (
+                f"{horizon:g} is past the last follow-up of an arm, where survival is unknown. Choose at most "
+                f"{times.max():g}."
+            )
             raise Refusal(Problem("horizon", message))
     if not (outcome.events & (outcome.y < horizon)).any():
-        raise Refusal(Problem("horizon", f"No event happens before {horizon:g}. Choose a later one, in the units of time."))
+        raise Refusal(
+            Problem("horizon", f"No event happens before {horizon:g}. Choose a later one, in the units of time.")
+        )
 
 
 def _parts(table: Table, spec: OutcomeSpec) -> list[pl.Series]:

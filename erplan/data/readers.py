@@ -7,12 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from erplan.errors import Problem, Refusal, listed, nearest
+from erplan import r
+from erplan.data.r_frames import DESCRIBE, from_r
+from erplan.errors import Problem, Refusal, RError, listed, nearest
 from erplan.plan.schema import DataSet
 
 MOST_COLUMNS = 20_000
@@ -32,16 +33,20 @@ def read(content: bytes, suffix: str, options: DataSet) -> Raw:
     if reader is None:
         raise Refusal(Problem("path", f"erplan reads no {suffix!r} files. {nearest(suffix, _READERS)}"))
     try:
-        return reader(content, options.model_copy(update={"separator": options.separator or _SEPARATORS.get(suffix, ",")}))
+        return reader(
+            content, options.model_copy(update={"separator": options.separator or _SEPARATORS.get(suffix, ",")})
+        )
     except Refusal:
         raise
     except (UnicodeError, LookupError) as error:
         if isinstance(error, KeyError | IndexError):
-            raise Refusal(Problem("path", f"The file lacks {error}, so it is no {suffix} file. Export it again.")) from None
+            raise Refusal(
+                Problem("path", f"The file lacks {error}, so it is no {suffix} file. Export it again.")
+            ) from None
         raise Refusal(
             Problem(
                 "encoding",
-                f"The file is not {options.encoding or 'UTF-8'} text ({error}). Set `encoding`: \"cp1252\" for Excel's "
+                f'The file is not {options.encoding or "UTF-8"} text ({error}). Set `encoding`: "cp1252" for Excel\'s '
                 'and SAS\'s files on Windows, "utf-16" for "Unicode text".',
             )
         ) from None
@@ -63,7 +68,9 @@ def _delimited(content: bytes, options: DataSet) -> Raw:
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
     header = next(csv.reader(io.StringIO(text[:5_000_000], newline=""), delimiter=separator), [])
     if len(header) > MOST_COLUMNS:
-        raise Refusal(Problem("path", f"The file has more than {MOST_COLUMNS:,} columns. Keep those that the plan uses."))
+        raise Refusal(
+            Problem("path", f"The file has more than {MOST_COLUMNS:,} columns. Keep those that the plan uses.")
+        )
     if other := [mark for mark in ",;\t|" if mark != separator and "".join(header).count(mark) >= len(header) > 0]:
         decimal = ', and decimal = "," if numbers are written 1,5' if other[0] == ";" else ""
         raise Refusal(
@@ -93,8 +100,9 @@ def _delimited(content: bytes, options: DataSet) -> Raw:
             Problem(
                 "path",
                 f"Line {row.number + options.skip_rows} has {row.actual_columns} fields where the header, "
-                f"{separator.join(header)!r:.60}, has {row.expected_columns}: {row.text!r:.80}. If a title stands above "
-                "the header, set `skip_rows`; if fields are split otherwise, set `separator`; or else mend that line.",
+                f"{separator.join(header)!r:.60}, has {row.expected_columns}: {row.text!r:.80}. If a title stands "
+                "above the header, set `skip_rows`; if fields are split otherwise, set `separator`; or else mend "
+                "that line.",
             )
         )
     return _below_header(pl.DataFrame(table))
@@ -114,7 +122,8 @@ def _below_header(cells: pl.DataFrame) -> Raw:
             Problem(
                 "skip_rows",
                 f"Column {names.index(None) + 1} has no name in the first line ({listed(filter(None, names), 3)}). If "
-                "that line is a title, set `skip_rows` to the number of lines above the header; or else name the column.",
+                "that line is a title, set `skip_rows` to the number of lines above the header; or else name the "
+                "column.",
             )
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -136,7 +145,8 @@ def _workbook(content: bytes, options: DataSet) -> Raw:
         raise Refusal(Problem("sheet", f"The workbook has the sheets {listed(book.sheet_names)}. Set `sheet` to one."))
     cells = book.load_sheet(sheet, header_row=None, skip_rows=options.skip_rows, dtypes="string").to_polars()
     raw = _below_header(cells)
-    # Read as text, a number is rounded and a date has a time; so columns that are wholly one or the other are read again.
+    # Read as text, a number is rounded and a date has a time; so columns that are wholly one or the other are read
+    # again.
     header_line = options.skip_rows + cells.select(pl.any_horizontal(pl.all().is_not_null()).arg_max()).item()
     typed = book.load_sheet(sheet, header_row=None, skip_rows=header_line + 1, schema_sample_rows=None).to_polars()
     filled = cells[header_line - options.skip_rows + 1 :].select(pl.any_horizontal(pl.all().str.strip_chars() != ""))
@@ -154,7 +164,9 @@ def _sas(reader: str) -> Callable[[bytes, DataSet], Raw]:
     def read_sas(content: bytes, options: DataSet) -> Raw:
         import pyreadstat
 
-        frame, about = getattr(pyreadstat, reader)(io.BytesIO(content), output_format="polars", encoding=options.encoding)
+        frame, about = getattr(pyreadstat, reader)(
+            io.BytesIO(content), output_format="polars", encoding=options.encoding
+        )
         return Raw(frame, {name: text for name, text in about.column_names_to_labels.items() if text})
 
     return read_sas
@@ -179,25 +191,10 @@ def _dataset_json(content: bytes, options: DataSet) -> Raw:
 
 
 def _from_r(source: str, **arguments: Any) -> Raw:
-    from erplan import r
-    from erplan.errors import RError
-
     try:
-        frame = r.keep(source, **arguments)
-        described = r.call((Path(__file__).parent / "columns.R").read_text(), frame=frame)
+        return Raw(*from_r(r.call(DESCRIBE.read_text(), frame=r.keep(source, **arguments))))
     except RError as error:
         raise Refusal(f"{error}. Name a data frame that R can load.") from None
-    columns, labels = [], {}
-    for about in described:
-        (name,), (kind,) = about["name"], about["kind"]
-        column = pl.Series(name, about["values"], pl.String if kind == "text" else pl.Float64, nan_to_null=True)
-        if kind == "date":
-            column = column.floor().cast(pl.Int32).cast(pl.Date)
-        elif kind == "time":
-            column = (column * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        columns.append(column.cast(pl.Boolean) if kind == "logical" else column)
-        labels |= {name: text for text in about["label"]}
-    return Raw(pl.DataFrame(columns), labels)
 
 
 def read_package_data(name: str) -> Raw:

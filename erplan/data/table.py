@@ -41,7 +41,9 @@ class Table:
 
     def matching(self, condition: str) -> pl.Series:
         """A condition as a filter reads it, with blank text as `''`."""
-        return expressions.condition(condition, expressions.Scope(self.frame, self.unfiltered if self.checks_values else None, is_filter=True))
+        return expressions.condition(
+            condition, expressions.Scope(self.frame, self.unfiltered if self.checks_values else None, is_filter=True)
+        )
 
     def keep(self, mask: pl.Series, label: str) -> "Table":
         if not mask.any():

@@ -1,7 +1,7 @@
 """The inputs at each visit. By default none uses anything after that visit.
 
-Every feature is a running quantity of the patient's own sorted rows, read at the row that an as-of join points to. So the
-work is linear in the rows, and neither later rows nor other patients can touch a value, even in its last bit.
+Every feature is a running quantity of the patient's own sorted rows, read at the row that an as-of join points to. So
+the work is linear in the rows, and neither later rows nor other patients can touch a value, even in its last bit.
 """
 
 from collections.abc import Iterator
@@ -40,8 +40,12 @@ def engineer(records: Records, options: FeatureOptions) -> Features:
     found += _of_measurements(visits, records, options)
     names = [column.name for column, _ in found]
     if twice := {name for name in names if names.count(name) > 1}:
-        raise Refusal(f"A covariate has the name {min(twice)!r}, which is also that of a feature. Derive it under another.")
-    return Features(pl.DataFrame(values.alias(column.name) for column, values in found), tuple(column for column, _ in found))
+        raise Refusal(
+            f"A covariate has the name {min(twice)!r}, which is also that of a feature. Derive it under another."
+        )
+    return Features(
+        pl.DataFrame(values.alias(column.name) for column, values in found), tuple(column for column, _ in found)
+    )
 
 
 def _start_of_treatment(records: Records) -> pl.Series:
@@ -49,13 +53,21 @@ def _start_of_treatment(records: Records) -> pl.Series:
     if records.doses is None:
         return records.visits.select(_DAY.first().over("patient")).to_series()
     first = records.doses.group_by("patient").agg(pl.col("start").min())
-    return records.visits.join(first, on="patient", how="left", maintain_order="left").select(pl.min_horizontal("start", "day")).to_series()
+    return (
+        records.visits.join(first, on="patient", how="left", maintain_order="left")
+        .select(pl.min_horizontal("start", "day"))
+        .to_series()
+    )
 
 
-def _of_visits(visits: pl.DataFrame, grades: tuple[str, ...], options: FeatureOptions) -> Iterator[tuple[Column, pl.Series]]:
+def _of_visits(
+    visits: pl.DataFrame, grades: tuple[str, ...], options: FeatureOptions
+) -> Iterator[tuple[Column, pl.Series]]:
     grade, wanted = pl.col("grade"), {Column("time_on_treatment", "time_on_treatment"): _DAY - pl.col("start")}
     if grades:
-        wanted[Column(CURRENT_GRADE, CURRENT_GRADE)] = grade.replace_strict(dict(enumerate(grades)), return_dtype=pl.Enum(grades))
+        wanted[Column(CURRENT_GRADE, CURRENT_GRADE)] = grade.replace_strict(
+            dict(enumerate(grades)), return_dtype=pl.Enum(grades)
+        )
     if grades and options.history:
         changed = (grade != grade.shift()) | (pl.col("patient") != pl.col("patient").shift())
         history = {
@@ -77,15 +89,21 @@ def _of_doses(visits: pl.DataFrame, doses: pl.DataFrame | None, short_term: int)
     doses = doses.with_columns(before=(dose * (end - start + 1)).cum_sum().shift(fill_value=0).over("patient"))
 
     def given_by(day: pl.Expr) -> pl.Series:
-        found = visits.select("patient", day=day).join_asof(doses, left_on="day", right_on="start", by="patient", check_sortedness=False)
-        return found.select(pl.col("before") + dose * (pl.min_horizontal(end, _DAY) - start + 1)).to_series().fill_null(0)
+        found = visits.select("patient", day=day).join_asof(
+            doses, left_on="day", right_on="start", by="patient", check_sortedness=False
+        )
+        return (
+            found.select(pl.col("before") + dose * (pl.min_horizontal(end, _DAY) - start + 1)).to_series().fill_null(0)
+        )
 
     earlier = given_by(_DAY - short_term - 1)
     yield Column("recent_dose", "recent_dose"), given_by(_DAY) - earlier
     yield Column("earlier_dose", "earlier_dose"), earlier
 
 
-def _of_measurements(visits: pl.DataFrame, records: Records, options: FeatureOptions) -> Iterator[tuple[Column, pl.Series]]:
+def _of_measurements(
+    visits: pl.DataFrame, records: Records, options: FeatureOptions
+) -> Iterator[tuple[Column, pl.Series]]:
     timeline, used = records.measurements, set(options.engineerings)
     index = timeline.select("patient", "day", row=_ROW)
 
@@ -94,15 +112,24 @@ def _of_measurements(visits: pl.DataFrame, records: Records, options: FeatureOpt
         return visits.select("patient", day=day).join_asof(index, on="day", by="patient", check_sortedness=False)["row"]
 
     windows = options.windows if "windows" in used else ()
-    days_back = {0, *(day for first, last in windows for day in (first, last + 1)), *(1, options.short_term + 1) * ("long_short" in used)}
+    days_back = {
+        0,
+        *(day for first, last in windows for day in (first, last + 1)),
+        *(1, options.short_term + 1) * ("long_short" in used),
+    }
     rows = {days: row_at(_DAY - days) for days in days_back}
     at_start, lags = row_at(pl.col("start")), range(1, options.last_visits) if "last_visits" in used else ()
-    earlier = {lag: visits.with_columns(row=rows[0]).select(pl.col("row").shift(lag).over("patient")).to_series() for lag in lags}
+    earlier = {
+        lag: visits.with_columns(row=rows[0]).select(pl.col("row").shift(lag).over("patient")).to_series()
+        for lag in lags
+    }
     for lag in lags if records.measured else ():
         since = visits.select((_DAY - _DAY.shift(lag).over("patient")).fill_null(_DAY - pl.col("start"))).to_series()
         yield Column(f"days_since_lag{lag}", "time_on_treatment", ("last_visits",)), since
 
-    first_row = timeline.select(pl.when(pl.col("patient").ne_missing(pl.col("patient").shift())).then(_ROW).forward_fill()).to_series()
+    first_row = timeline.select(
+        pl.when(pl.col("patient").ne_missing(pl.col("patient").shift())).then(_ROW).forward_fill()
+    ).to_series()
     for k, (name, source) in enumerate(records.measured):
         running = _running(timeline["patient"], timeline[f"m{k}"], first_row, bool(used & {"windows", "long_short"}))
         at = {days: running[row] for days, row in rows.items()}
@@ -115,7 +142,10 @@ def _of_measurements(visits: pl.DataFrame, records: Records, options: FeatureOpt
         for lag, row in earlier.items():
             yield Column(f"{name}_lag{lag}", source, ("last_visits",)), running["last"].gather(row).fill_null(baseline)
         for first, last in windows:
-            yield Column(f"{name}_mean_{first}_{last}", source, ("windows",)), _moments(at[first], at[last + 1], False)[0]
+            yield (
+                Column(f"{name}_mean_{first}_{last}", source, ("windows",)),
+                _moments(at[first], at[last + 1], False)[0],
+            )
         if "long_short" in used:
             edge = at[options.short_term + 1]
             for term, moments in (("short", _moments(at[1], edge, True)), ("long", _moments(edge, None, True))):
@@ -142,8 +172,11 @@ def _running(patient: pl.Series, values: pl.Series, first_row: pl.Series, with_s
 
 
 def _moments(upto: pl.DataFrame, after: pl.DataFrame | None, with_sd: bool) -> list[pl.Series]:
-    """The mean, and the SD, between two points of the running sums. An empty window's mean is the last value before it."""
-    n, total, squares = (pl.col(key) - (0 if after is None else pl.lit(after[key]).fill_null(0)) for key in ("n", "sum", "squares"))
+    """The mean, and the SD, between two points of the running sums. An empty window's mean is the last value before it.
+    """
+    n, total, squares = (
+        pl.col(key) - (0 if after is None else pl.lit(after[key]).fill_null(0)) for key in ("n", "sum", "squares")
+    )
     mean = pl.when(n > 0).then(pl.col("first") + total / n).otherwise("last").alias("mean")
     sd = pl.when(n > 1).then(((squares - total**2 / n) / (n - 1)).clip(0).sqrt()).alias("sd")
     return upto.select([mean, sd][: 1 + with_sd]).get_columns()

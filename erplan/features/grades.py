@@ -35,7 +35,9 @@ def graded(table: Table, options: FeatureOptions) -> tuple[pl.Series, tuple[str,
         raise Refusal(f"`merge` joins neighbours among the grades {listed(order, 12)}, and no others. Correct it.")
     if len(names) > MOST_GRADES:
         raise Refusal(f"{column.name!r} has more than {MOST_GRADES} grades. Join some with `merge`.")
-    return text.replace_strict({grade: names.index(merged.get(grade, grade)) for grade in order}, return_dtype=pl.Int64), tuple(names)
+    return text.replace_strict(
+        {grade: names.index(merged.get(grade, grade)) for grade in order}, return_dtype=pl.Int64
+    ), tuple(names)
 
 
 def worst_under_way(visits: pl.DataFrame, episodes: pl.DataFrame) -> pl.Series:

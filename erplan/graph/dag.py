@@ -29,8 +29,8 @@ class Dag:
         self._drawing = drawing
         self.nodes = tuple(sorted(drawing.nodes))
         self.directed, self.bidirected = sorted(drawing.directed), sorted(drawing.bidirected)
-        self.latent = frozenset({*drawing.latent, *latent})
-        self.selected, self.adjusted = frozenset(drawing.selected), frozenset(drawing.adjusted)
+        self.latent = frozenset({*self.marked("latent"), *latent})
+        self.selected, self.adjusted = frozenset(self.marked("selected")), frozenset(self.marked("adjusted"))
         self.require(sorted(self.latent))
         self.graph = nx.DiGraph()
         self.graph.add_nodes_from(self.nodes)
@@ -54,11 +54,18 @@ class Dag:
         """From the model code of dagitty.net. As there, a node marked `adjusted` is in every set."""
         return cls(text.from_dagitty(code), latent)
 
+    def marked(self, mark: str) -> list[str]:
+        """The nodes that dagitty's text marks as `exposure`, `outcome`, `latent`, `adjusted` or `selected`."""
+        return sorted(node for node, own in self._drawing.marks if own == mark)
+
     def with_children(self, parents: Mapping[str, Iterable[str]]) -> "Dag":
         """This diagram and further nodes, each a function of its parents."""
         edges = {(parent, child) for child, names in parents.items() for parent in names}
         drawing = self._drawing
-        return Dag(replace(drawing, nodes=drawing.nodes | dict.fromkeys(parents), directed=drawing.directed | edges), self.latent)
+        return Dag(
+            replace(drawing, nodes=drawing.nodes | dict.fromkeys(parents), directed=drawing.directed | edges),
+            self.latent,
+        )
 
     def require(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self.nodes]:

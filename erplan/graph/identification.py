@@ -84,8 +84,8 @@ def identify(
             remedy = listed(sorted(next(effect.minimal(given))), 20) or "nothing"
             problems.add(
                 "adjust",
-                f"[{listed(sorted(chosen), 20)}] leaves the path {written(dag.graph, path)} open, so the estimate would "
-                f"be biased. Adjust for {remedy}, or remove `adjust` and let the diagram choose.",
+                f"[{listed(sorted(chosen), 20)}] leaves the path {written(dag.graph, path)} open, so the estimate "
+                f"would be biased. Adjust for {remedy}, or remove `adjust` and let the diagram choose.",
             )
             problems.refuse()
     else:

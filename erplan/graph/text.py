@@ -10,6 +10,8 @@ MOST_NODES = 500
 MOST_EDGES = 10_000
 MOST_CHARACTERS = 1_000_000
 
+_MARKS = {"unobserved": "latent", "source": "exposure", "target": "outcome"}
+_MARKS |= {"l": "latent", "u": "latent", "s": "selected", "a": "adjusted", "e": "exposure", "o": "outcome"}
 _ARROW = re.compile(r"(<->|->|<-)")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|<->|->|<-|--|@-[@>]|[{}\[\]=]|(?:[^\s{}\[\]=,;"<>@-]|-(?![->@]))+|[^\s,;]')
 
@@ -19,9 +21,7 @@ class Drawing:
     nodes: dict[str, None] = field(default_factory=dict)
     directed: set[tuple[str, str]] = field(default_factory=set)
     bidirected: set[tuple[str, str]] = field(default_factory=set)
-    latent: set[str] = field(default_factory=set)
-    selected: set[str] = field(default_factory=set)
-    adjusted: set[str] = field(default_factory=set)
+    marks: set[tuple[str, str]] = field(default_factory=set)  # a node, and what dagitty marks it as
 
     def add(self, names: list[str]) -> list[str]:
         self.nodes |= dict.fromkeys(names)
@@ -128,9 +128,4 @@ class _Parser:
         return found
 
     def mark(self, names: list[str], attributes: set[str]) -> None:
-        if attributes & {"latent", "unobserved", "l", "u"}:
-            self.drawing.latent.update(names)
-        if attributes & {"selected", "s"}:
-            self.drawing.selected.update(names)
-        if attributes & {"adjusted", "a"}:
-            self.drawing.adjusted.update(names)
+        self.drawing.marks |= {(name, _MARKS.get(mark, mark)) for name in names for mark in attributes}

@@ -37,7 +37,14 @@ class Comparison:
 
     def __getitem__(self, rows: np.ndarray) -> "Comparison":
         chances = None if self.chances is None else self.chances[rows]
-        return replace(self, outcome=self.outcome[rows], arm=self.arm[rows], x=self.x[rows], strata=self.strata[rows], chances=chances)
+        return replace(
+            self,
+            outcome=self.outcome[rows],
+            arm=self.arm[rows],
+            x=self.x[rows],
+            strata=self.strata[rows],
+            chances=chances,
+        )
 
 
 def usable(treatment: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -45,7 +52,10 @@ def usable(treatment: np.ndarray, x: np.ndarray) -> np.ndarray:
     centred = x - x.mean(0)
     kept = full_rank(np.c_[np.ones(len(x)), centred * (np.ptp(x, axis=0) > 0)])[1:]
     if not full_rank(np.c_[centred[:, kept], treatment]).all():
-        raise Refusal("The covariates tell the arms apart exactly, so the effect cannot be told from theirs. Remove the one that does.")
+        raise Refusal(
+            "The covariates tell the arms apart exactly, so the effect cannot be told from theirs. Remove the one "
+            "that does."
+        )
     return kept
 
 
@@ -73,7 +83,10 @@ def binary(data: Comparison, variance: str, interactions: bool) -> tuple[Means, 
 
     if interactions:
         if not full_rank(design(data.indicators)).all():
-            raise Refusal("A covariate's level is absent from an arm, so its interaction has no estimate. Pool levels, or drop `interactions`.")
+            raise Refusal(
+                "A covariate's level is absent from an arm, so its interaction has no estimate. Pool levels, or drop "
+                "`interactions`."
+            )
         fit = logistic(design(data.indicators), y, 0, robust=variance == "ge_hc0")
     designs = [design(np.tile(row, (len(y), 1))) for row in np.eye(arms)]
     risks = np.array([expit(each @ fit.coefficients) for each in designs]).T
@@ -96,7 +109,9 @@ def doubly_robust(data: Comparison, y: np.ndarray, risk: bool) -> Means:
     for arm in range(data.arms):
         rows = data.arm == arm
         # The slight ridge lets a level that an arm lacks, or one without events, take the arm's own mean.
-        fit = fit_penalised(x[rows], y[rows], np.zeros(x.shape[1], int), risk, np.r_[1e-9, np.full(x.shape[1] - 1, 0.1)])
+        fit = fit_penalised(
+            x[rows], y[rows], np.zeros(x.shape[1], int), risk, np.r_[1e-9, np.full(x.shape[1] - 1, 0.1)]
+        )
         linear = x @ fit.coefficients
         expected[:, arm] = expit(linear) if risk else linear
         leverage = fit.weights * ((x[rows] @ np.linalg.inv(fit.information)) * x[rows]).sum(1)

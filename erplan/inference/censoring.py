@@ -1,7 +1,8 @@
 """Pseudo-outcomes for a censored time: a number for each patient whose conditional mean is that of the uncensored one.
 
 This is the doubly robust transformation of Rubin and van der Laan (2007). It holds if either of two working models is
-right, one for censoring and one for the event; each is a shrunken proportional hazards model with a baseline for each arm.
+right, one for censoring and one for the event; each is a shrunken proportional hazards model with a baseline for each
+arm.
 """
 
 import numpy as np
@@ -12,7 +13,9 @@ _MOST_TIMES = 400
 _LEAST_UNCENSORED = 0.02
 
 
-def pseudo_outcomes(outcome: Outcome, horizon: float, arm: np.ndarray, x: np.ndarray, restricted_mean: bool = True) -> np.ndarray:
+def pseudo_outcomes(
+    outcome: Outcome, horizon: float, arm: np.ndarray, x: np.ndarray, restricted_mean: bool = True
+) -> np.ndarray:
     """Stand-ins for min(T, horizon), or with `restricted_mean` false for the event having happened by the horizon."""
     time = np.minimum(outcome.y, horizon)
     event = outcome.events & (outcome.y <= horizon)
@@ -35,7 +38,9 @@ def pseudo_outcomes(outcome: Outcome, horizon: float, arm: np.ndarray, x: np.nda
             who, at, index = rows[part], step[part], np.arange(len(part))
             surviving = np.cumprod((1 - event_hazard) ** event_risk[who, None], axis=1).clip(1e-12)
             if restricted_mean:
-                expected = grid + np.cumsum((surviving * np.diff(grid, append=horizon))[:, ::-1], axis=1)[:, ::-1] / surviving
+                expected = (
+                    grid + np.cumsum((surviving * np.diff(grid, append=horizon))[:, ::-1], axis=1)[:, ::-1] / surviving
+                )
             else:
                 expected = 1 - surviving[:, -1:] / surviving
             uncensored = np.cumprod((1 - censoring_hazard) ** censoring_risk[who, None], axis=1)
@@ -46,7 +51,9 @@ def pseudo_outcomes(outcome: Outcome, horizon: float, arm: np.ndarray, x: np.nda
     return pseudo
 
 
-def _baseline(step: np.ndarray, happened: np.ndarray, risk: np.ndarray, gone_first: np.ndarray, steps: int) -> np.ndarray:
+def _baseline(
+    step: np.ndarray, happened: np.ndarray, risk: np.ndarray, gone_first: np.ndarray, steps: int
+) -> np.ndarray:
     at_risk = np.bincount(step, risk, steps)[::-1].cumsum()[::-1] - np.bincount(step, risk * gone_first, steps)
     return (np.bincount(step, happened, steps) / at_risk.clip(1e-12)).clip(0, 1)
 
@@ -57,7 +64,9 @@ def _log_risk(z: np.ndarray, time: np.ndarray, happened: np.ndarray, arm: np.nda
 
     if not z.shape[1] or happened.sum() < 10:
         return np.zeros(len(time))
-    strata = [(rows, np.unique(time[rows], return_inverse=True)[1]) for rows in (arm == value for value in np.unique(arm))]
+    strata = [
+        (rows, np.unique(time[rows], return_inverse=True)[1]) for rows in (arm == value for value in np.unique(arm))
+    ]
     ridge = 5.0 + z.shape[1]
 
     def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:

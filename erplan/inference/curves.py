@@ -30,7 +30,12 @@ class Means:
 
     @classmethod
     def by_g_computation(
-        cls, predictions: Iterable[tuple[np.ndarray, np.ndarray]], covariance: np.ndarray, clusters: np.ndarray, df: float, risk: bool
+        cls,
+        predictions: Iterable[tuple[np.ndarray, np.ndarray]],
+        covariance: np.ndarray,
+        clusters: np.ndarray,
+        df: float,
+        risk: bool,
     ) -> "Means":
         """From, for each mean, every row's prediction and the gradient of their mean in the coefficients.
 
@@ -52,7 +57,10 @@ class Means:
     def interval(self, index: int, critical: float | None = None) -> dict[str, float]:
         """With `critical`, the limits of a simultaneous band too."""
         linked, back = self._contrast({index: 1}, "logit" if self.risk else "identity"), expit if self.risk else float
-        found = linked.interval(back) | {"estimate": self._reported[index], "se": self._contrast({index: 1}, "identity").se}
+        found = linked.interval(back) | {
+            "estimate": self._reported[index],
+            "se": self._contrast({index: 1}, "identity").se,
+        }
         band = linked.interval(back, critical)
         return found | ({"band_lower": band["lower"], "band_upper": band["upper"]} if critical else {})
 
@@ -75,7 +83,9 @@ class Means:
             value, best = (weights @ forward(means[rows]) for means in (self.values, self._reported))
             gradient = weights * derivative(self.values[rows])
             se = np.sqrt(np.maximum(gradient @ self.covariance[np.ix_(rows, rows)] @ gradient, 0))
-        return Estimate(float(value), float(se), self.df, float(best)) if np.isfinite(value) else Estimate(np.nan, np.nan)
+        return (
+            Estimate(float(value), float(se), self.df, float(best)) if np.isfinite(value) else Estimate(np.nan, np.nan)
+        )
 
     def band(self, rng: np.random.Generator, draws: int = 20_000) -> float:
         """The critical value at which intervals hold for all the means at once, 95% of the time."""

@@ -27,7 +27,9 @@ class Estimate:
         return cls(float(values.mean()), float(np.sqrt(variance) / len(values)), count - 1)
 
     @classmethod
-    def of_contrast(cls, weights: np.ndarray, values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -> "Estimate":
+    def of_contrast(
+        cls, weights: np.ndarray, values: np.ndarray, covariance: np.ndarray, df: float = np.inf
+    ) -> "Estimate":
         return cls(float(weights @ values), float(np.sqrt(max(weights @ covariance @ weights, 0))), df)
 
     def __sub__(self, other: "Estimate") -> "Estimate":

@@ -1,11 +1,12 @@
 """The adjusted exposure-response curve: penalised splines, then g-computation.
 
 The model has a spline in exposure, a term of its own for placebo, splines in each covariate, and the interactions and
-thresholds that the residuals of the outcome or of the exposure point to. Shrinking a confounder's terms would hand some of
-its effect to the exposure, so the exposure that the covariates predict enters too, unshrunk (Hahn et al. 2018).
+thresholds that the residuals of the outcome or of the exposure point to. Shrinking a confounder's terms would hand some
+of its effect to the exposure, so the exposure that the covariates predict enters too, unshrunk (Hahn et al. 2018).
 
-The best estimate of a curve is smoothed, and so biased where it bends. Intervals around it would cover too often where
-the truth is straight and too seldom at a peak, so they are centred on a less smoothed fit, whose bias is slight.
+The best estimate averages over smoothness and over the usual shapes, and so is biased where the truth bends otherwise.
+Intervals around it would cover too often where the truth is straight and too seldom at a peak, so they are centred on a
+less smoothed fit, whose bias is slight.
 """
 
 import itertools
@@ -17,6 +18,7 @@ from scipy.special import chdtrc, fdtrc, softmax
 
 from erplan.inference.curves import Means
 from erplan.inference.estimate import cluster_sums
+from erplan.inference.usual_shapes import usual_shapes
 from erplan.learners import penalised
 from erplan.learners.penalised import PenalisedFit, fit_penalised
 from erplan.learners.splines import CovariateTerms, Screen, Spline, assembled, standardised, tensor
@@ -24,12 +26,15 @@ from erplan.learners.splines import CovariateTerms, Screen, Spline, assembled, s
 _PENALTIES = np.geomspace(3e-3, 3e3, 15)
 _PRIOR = -0.25 * np.log(_PENALTIES) - 0.5 / np.sqrt(_PENALTIES)
 _FOR_INTERVALS = (np.arange(15) - 3).clip(0, 6)  # a twentieth of each penalty, and at most about 1
+_USUAL = 0.7  # the prior chance that the curve has one of the usual shapes
+_SHAPE_SD, _LINE_SD = 2.0, 1.0  # of its height, and of a spline's line, in log odds or in SDs of the outcome
 _BIAS_LEFT = 0.3  # the part of the Bayesian allowance for bias that the less smoothed fit keeps
 
 
 @dataclass(frozen=True)
 class Exposed:
-    """Rows of an exposure-response analysis. `y` is on a logit link where it is a `risk`; `owners` groups x's columns."""
+    """Rows of an exposure-response analysis. `y` is on a logit link where it is a `risk`; `owners` groups x's columns.
+    """
 
     exposure: np.ndarray
     x: np.ndarray
@@ -59,7 +64,8 @@ class _Scale:
         dosed = exposure[exposure > 0]
         self.offset = offset * np.median(dosed)
         logged = np.log(dosed + self.offset)
-        self.centre, self.spread = (logged.mean(), logged.std()) if np.ptp(logged) else (logged[0], 1.0)
+        self.centre = float(logged.mean() if np.ptp(logged) else logged[0])
+        self.spread = float(logged.std() if np.ptp(logged) else 1)
         self.spline = Spline.of(self(dosed), 12)
 
     def __call__(self, exposure: np.ndarray) -> np.ndarray:
@@ -74,7 +80,8 @@ class AdjustedCurve:
         self.data, self.covariates = data, CovariateTerms(data.x, data.owners)
         # A saturating curve is simple in log exposure, and a bell in nearly plain exposure. The data weigh the two.
         self.log, self.plain = _Scale(data.exposure, 0.1), _Scale(data.exposure, 3.0)
-        self.centre, self.scale = (0.0, 1.0) if data.risk else (data.y.mean(), data.y.std() or 1.0)
+        self.centre = 0.0 if data.risk else float(data.y.mean())
+        self.scale = 1.0 if data.risk else float(data.y.std() or 1)
         self.y, self.has_placebo = (data.y - self.centre) / self.scale, bool((data.exposure == 0).any())
         self.modifiers: list[np.ndarray] = []
         self.predicted_exposure, self.exposure_sd = self._exposure_model()
@@ -86,7 +93,9 @@ class AdjustedCurve:
         self.moving = (self.blocks >= 1) & (self.blocks <= 2 + len(self.modifiers))  # the columns that hold exposure
         self.moving[: 1 + self.has_placebo] = True
         self.df = data.clusters.max() if data.repeated else np.inf if data.risk else max(len(self.y) - self.fit.edf, 1)
-        self.best, self.less_smoothed, self.covariance = self._averaged_over_smoothness()
+        gram, working = self.fit.information - np.diag(self.fit.penalty), self.fit.information @ self.fit.coefficients
+        self.best = self._best(gram, working)
+        self.less_smoothed, self.covariance = self._less_smoothed(gram, working)
 
     def means(self, exposures: Sequence[float | np.ndarray] | np.ndarray, rows: np.ndarray | None = None) -> Means:
         """The mean response of these rows' patients, were all to have an exposure (or each their own)."""
@@ -94,7 +103,9 @@ class AdjustedCurve:
         clusters = np.unique(self.data.clusters[rows], return_inverse=True)[1]
         predictions = self._predictions(self.less_smoothed, exposures, rows)
         centred = Means.by_g_computation(predictions, self.covariance, clusters, self.df, self.data.risk)
-        return replace(centred, best=np.array([each.mean() for each, _ in self._predictions(self.best, exposures, rows)]))
+        return replace(
+            centred, best=np.array([each.mean() for each, _ in self._predictions(self.best, exposures, rows)])
+        )
 
     def flat_test(self) -> dict[str, float]:
         """A score test of a line and two bends in log exposure, and of placebo, in the model without exposure.
@@ -160,7 +171,10 @@ class AdjustedCurve:
     def _exposure_columns(self, exposure: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         """The line, the bends on either scale, and the interaction with each modifier."""
         plain = np.c_[self.plain.bends(exposure), 3 * (self.plain(exposure) - self.log(exposure))]
-        parts = [np.broadcast_to(p, (rows.sum(), p.shape[1])) for p in (self._line(exposure), self.log.bends(exposure), plain)]
+        parts = [
+            np.broadcast_to(p, (rows.sum(), p.shape[1]))
+            for p in (self._line(exposure), self.log.bends(exposure), plain)
+        ]
         return [*parts, *(np.c_[parts[0], parts[1][:, :2]] * modifier[rows] for modifier in self.modifiers)]
 
     def _fitted(self) -> tuple[np.ndarray, np.ndarray, PenalisedFit]:
@@ -170,22 +184,59 @@ class AdjustedCurve:
         design, blocks = assembled(free, [*curved, Spline.of(predicted, 6)(predicted), *self.covariates.blocks])
         return design, blocks, fit_penalised(design, self.y, blocks, self.data.risk)
 
-    def _averaged_over_smoothness(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Over the posterior of the scale and its penalty: the coefficients, the less smoothed ones, and their covariance."""
+    def _less_smoothed(self, gram: np.ndarray, working: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients and their covariance, over the posterior of the spline's scale and penalty, with each penalty
+        loosened.
+        """
         fit, bends = self.fit, np.isin(self.blocks, (1, 2))
-        gram, working = fit.information - np.diag(fit.penalty), fit.information @ fit.coefficients
         evidence, candidates, covariances, meat = [], [], [], self._meat(gram)
         for block, strength in itertools.product((1, 2), _PENALTIES):
             penalty = np.where(self.blocks == block, strength * fit.dispersion, np.where(bends, 1e7, fit.penalty))
             inverse = np.linalg.inv(gram + np.diag(penalty))
             candidates.append(beta := inverse @ working)
-            covariances.append(inverse @ (meat + np.diag(penalty * np.where(bends, _BIAS_LEFT, 1)) * fit.dispersion) @ inverse)
-            evidence.append((beta @ working / fit.dispersion + np.linalg.slogdet(inverse)[1] + np.log(penalty).sum()) / 2)
+            covariances.append(
+                inverse @ (meat + np.diag(penalty * np.where(bends, _BIAS_LEFT, 1)) * fit.dispersion) @ inverse
+            )
+            evidence.append(
+                (beta @ working / fit.dispersion + np.linalg.slogdet(inverse)[1] + np.log(penalty).sum()) / 2
+            )
         chance = softmax(evidence + np.tile(_PRIOR, 2))
         looser = np.bincount(np.r_[_FOR_INTERVALS, len(_PENALTIES) + _FOR_INTERVALS], chance, len(chance))
         apart = candidates - looser @ candidates
         covariance = np.tensordot(looser, covariances, 1) + _BIAS_LEFT * (apart.T * looser) @ apart
-        return chance @ candidates, looser @ candidates, covariance
+        return looser @ candidates, covariance
+
+    def _best(self, gram: np.ndarray, working: np.ndarray) -> np.ndarray:
+        """The posterior mean over the splines and the usual shapes, each of which is a prior for the curve's
+        coefficients.
+        """
+        fit, own = self.fit, np.isin(self.blocks, (1, 2))
+        own[: 1 + self.has_placebo] = True
+        rest = np.linalg.inv(fit.information[np.ix_(~own, ~own)])
+        through = rest @ gram[np.ix_(~own, own)]
+        information = (gram[np.ix_(own, own)] - gram[np.ix_(own, ~own)] @ through) / fit.dispersion
+        score = (working[own] - working[~own] @ through) / fit.dispersion
+
+        blocks, sample = self.blocks[own], np.argsort(self.data.exposure)[:: len(self.y) // 1000 + 1]
+        roots = [
+            np.diag(np.where(blocks == 0, _LINE_SD, (blocks == block) / strength**0.5))
+            for block in (1, 2)
+            for strength in _PENALTIES
+        ]
+        shapes, chances = usual_shapes(self.data.exposure[sample])
+        basis = np.c_[np.ones(len(sample)), self.design[sample][:, own]]
+        directions = np.linalg.solve(basis.T @ basis + 1e-4 * np.eye(basis.shape[1]), basis.T @ shapes)[1:]
+        roots += [_SHAPE_SD * direction[:, None] for direction in directions.T]
+        evidence, means = [], []
+        for root in roots:
+            precision = root.T @ information @ root + np.eye(root.shape[1])
+            means.append(mean := root @ np.linalg.solve(precision, root.T @ score))
+            evidence.append((mean @ score - np.linalg.slogdet(precision)[1]) / 2)
+        prior = np.r_[(1 - _USUAL) * softmax(np.tile(_PRIOR, 2)), _USUAL * chances]
+        best = np.empty(len(own))
+        best[own] = softmax(evidence + np.log(prior)) @ means
+        best[~own] = rest @ working[~own] - through @ best[own]
+        return best
 
     def _meat(self, gram: np.ndarray) -> np.ndarray:
         """The variance of the score: the model's own, or else robust (HC2), with each patient's rows added up."""

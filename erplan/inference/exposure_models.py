@@ -79,7 +79,12 @@ def _fit(data: Exposed, effect: np.ndarray, covariates: np.ndarray) -> Penalised
 
 
 def _finished(
-    data: Exposed, fit: PenalisedFit, covariates: np.ndarray, values: list[float], shape: Shape, exposures: Iterable[float]
+    data: Exposed,
+    fit: PenalisedFit,
+    covariates: np.ndarray,
+    values: list[float],
+    shape: Shape,
+    exposures: Iterable[float],
 ) -> Parametric:
     """Errors are the model's own, as R prints them; or robust (HC1, by patient) for repeated or censored outcomes."""
     jacobian = np.c_[np.ones(len(data.y)), shape(data.exposure)[1], covariates]
@@ -93,7 +98,10 @@ def _finished(
     covariance, df = (bread, np.inf) if data.risk else (bread * (residual @ residual) / (rows - size), rows - size)
     if data.repeated or (data.risk and not data.bernoulli):
         sums = cluster_sums(scaled * residual[:, None], data.clusters)
-        covariance, df = bread @ sums.T @ sums @ bread * patients / (patients - 1) * (rows - 1) / (rows - size), patients - 1
+        covariance, df = (
+            bread @ sums.T @ sums @ bread * patients / (patients - 1) * (rows - 1) / (rows - size),
+            patients - 1,
+        )
     covariance = covariance / np.outer(norms, norms)
     base = fit.coefficients[0] + covariates @ fit.coefficients[2:]
 
@@ -105,4 +113,6 @@ def _finished(
 
     errors = np.sqrt(covariance.diagonal().clip(0))
     parameters = [Estimate(value, se, df) for value, se in zip([fit.coefficients[0], *values], errors)]
-    return Parametric(parameters, Means.by_g_computation(map(predicted, exposures), covariance, data.clusters, df, data.risk))
+    return Parametric(
+        parameters, Means.by_g_computation(map(predicted, exposures), covariance, data.clusters, df, data.risk)
+    )

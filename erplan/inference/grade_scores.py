@@ -43,7 +43,9 @@ class Forecast:
         grades, patients = np.eye(self.probabilities.shape[1]), np.unique(self.patients, return_inverse=True)[1]
         said, came = grades[self.probabilities.argmax(1)], grades[self.y]
         counts = cluster_sums(np.hstack([said * came, said, came]), patients)
-        weights = np.vstack([np.ones(len(counts)), rng.multinomial(len(counts), np.full(len(counts), 1 / len(counts)), _SAMPLES)])
+        weights = np.vstack(
+            [np.ones(len(counts)), rng.multinomial(len(counts), np.full(len(counts), 1 / len(counts)), _SAMPLES)]
+        )
         right, predicted, observed = np.split(weights @ counts, 3, axis=1)
         f1 = 2 * right / (predicted + observed).clip(1)
 
@@ -70,4 +72,9 @@ class Forecast:
         for grade, chances in enumerate(self.probabilities.T):
             shares = [np.mean(rng.random(len(chances)) < chances) for _ in range(_SAMPLES)]
             lower, upper = np.quantile(shares, [0.025, 0.975])
-            yield {"observed": np.mean(self.y == grade), "predicted": chances.mean(), "limit_lower": lower, "limit_upper": upper}
+            yield {
+                "observed": np.mean(self.y == grade),
+                "predicted": chances.mean(),
+                "limit_lower": lower,
+                "limit_upper": upper,
+            }

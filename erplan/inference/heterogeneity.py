@@ -1,7 +1,7 @@
 """Judges a ranking of patients by their doubly robust scores. It sees no model, so it judges every method alike.
 
-Each fold must have been predicted from the folds before it only. Then fold by fold the errors are uncorrelated, and tests
-and intervals hold; with ordinary cross-validation each fold enters the others' predictions, and they do not.
+Each fold must have been predicted from the folds before it only. Then fold by fold the errors are uncorrelated, and
+tests and intervals hold; with ordinary cross-validation each fold enters the others' predictions, and they do not.
 """
 
 from collections.abc import Callable

@@ -33,11 +33,15 @@ def least_squares(design: np.ndarray, y: np.ndarray, robust: bool) -> Regression
     from statsmodels.regression.linear_model import OLS
 
     if len(y) <= design.shape[1]:
-        raise Refusal(f"{len(y)} patients are too few for a model with {design.shape[1]} coefficients. Use fewer covariates.")
+        raise Refusal(
+            f"{len(y)} patients are too few for a model with {design.shape[1]} coefficients. Use fewer covariates."
+        )
     scale = np.linalg.norm(design, axis=0)
     fit = OLS(y, design / scale).fit()
     if fit.ssr <= 1e-20 * (y @ y):
-        raise Refusal("The covariates and arms give the outcome exactly, so there is no variance. Remove the one that holds it.")
+        raise Refusal(
+            "The covariates and arms give the outcome exactly, so there is no variance. Remove the one that holds it."
+        )
     covariance = fit.normalized_cov_params * fit.scale
     if robust:
         # A patient alone in a category is fitted exactly, and adds nothing.
@@ -63,12 +67,17 @@ def logistic(design: np.ndarray, y: np.ndarray, treatment_columns: int, robust: 
     # At a true maximum a further Newton step is nil. Under separation it moves the separated patients by one, for ever.
     adrift = (np.abs(design @ (covariance @ (design.T @ (y - fit.mu)))) > 0.1) | (weight < 1e-14)
     if adrift.any() and full_rank(design[~adrift]).sum() < design.shape[1]:
-        if adrift.mean() > _MOST_SEPARATED or _rank(design[~adrift]) - _rank(design[~adrift, treatment_columns:]) < treatment_columns - 1:
+        if (
+            adrift.mean() > _MOST_SEPARATED
+            or _rank(design[~adrift]) - _rank(design[~adrift, treatment_columns:]) < treatment_columns - 1
+        ):
             raise Refusal(
                 f"The logistic model has separation: its covariates predict the outcome of {adrift.sum()} patients perfectly, "
                 "so it has no finite estimate. Pool sparse categories, or remove the covariate that holds the outcome."
             )
-        message = f"{adrift.sum()} patients are in categories where all have the same outcome. Their fitted risks are 0 or 1."
+        message = (
+            f"{adrift.sum()} patients are in categories where all have the same outcome. Their fitted risks are 0 or 1."
+        )
         warnings.warn(message, ErplanWarning, stacklevel=2)
     elif not fit.converged:
         raise Refusal("The logistic model did not converge. Use fewer covariates, or pool sparse categories.")

@@ -25,7 +25,9 @@ class Explainer:
     def crossed(self, folds: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
         """Each row's margin and SHAP values, from the model of the other folds."""
         margin, shap = np.empty(len(folds)), np.empty((len(folds), self.owners.max() + 1))
-        for fold, found in enumerate(spread("cross-validating XGBoost", partial(self._fold, folds, seed), range(folds.max() + 1))):
+        for fold, found in enumerate(
+            spread("cross-validating XGBoost", partial(self._fold, folds, seed), range(folds.max() + 1))
+        ):
             margin[folds == fold], shap[folds == fold] = found
         return margin, shap
 
@@ -34,7 +36,9 @@ class Explainer:
 
         Samples are drawn with replacement, or given `share`, are that share of the patients without replacement.
         """
-        chunks = [range(start, min(start + _SAMPLES_PER_TASK, samples)) for start in range(0, samples, _SAMPLES_PER_TASK)]
+        chunks = [
+            range(start, min(start + _SAMPLES_PER_TASK, samples)) for start in range(0, samples, _SAMPLES_PER_TASK)
+        ]
         return np.concatenate(spread("resampling XGBoost", partial(self._samples, kept, seed, share), chunks))
 
     def _fold(self, folds: np.ndarray, seed: Seed, fold: int) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +65,9 @@ def spread_of(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     def centile(share: float) -> np.ndarray:
         position = share * (count - 1).clip(0)
-        below, above = (np.take_along_axis(ordered, way(position).astype(int)[None], 0)[0] for way in (np.floor, np.ceil))
+        below, above = (
+            np.take_along_axis(ordered, way(position).astype(int)[None], 0)[0] for way in (np.floor, np.ceil)
+        )
         return below + (above - below) * (position % 1)
 
     return np.nansum(samples, axis=0, dtype=float) / np.where(count, count, np.nan), centile(0.025), centile(0.975)

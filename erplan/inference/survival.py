@@ -61,7 +61,10 @@ def log_rank(data: Comparison) -> dict[str, float]:
     excess, variance = np.zeros(data.arms), np.zeros((data.arms, data.arms))
     for rows in (data.strata == stratum for stratum in np.unique(data.strata)):
         times, step = np.unique(data.outcome.y[rows], return_inverse=True)
-        leaving, events = (np.array([np.bincount(step, w, len(times)) for w in (arm[rows].T * by)]).T for by in (1, data.outcome.events[rows]))
+        leaving, events = (
+            np.array([np.bincount(step, w, len(times)) for w in (arm[rows].T * by)]).T
+            for by in (1, data.outcome.events[rows])
+        )
         at_risk = leaving[::-1].cumsum(0)[::-1]
         n, d = at_risk.sum(1), events.sum(1)
         share, weight = at_risk / n[:, None], d * (n - d) / (n - 1).clip(1)
@@ -94,7 +97,8 @@ def restricted_means(data: Comparison, horizon: float) -> Means:
 
 
 def _cox(data: Comparison, treatment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's method on Efron's partial likelihood. statsmodels' PHReg gives the same, but loops over times in Python."""
+    """Newton's method on Efron's partial likelihood. statsmodels' PHReg gives the same, but loops over times in Python.
+    """
     strata = np.unique(data.strata, return_inverse=True)[1]
 
     def within_strata(columns: np.ndarray) -> np.ndarray:
@@ -115,8 +119,8 @@ def _cox(data: Comparison, treatment: np.ndarray) -> tuple[np.ndarray, np.ndarra
             step /= 2
         beta, (value, gradient, information) = beta + step, trial
     raise Refusal(
-        "The Cox model did not converge: an arm or a covariate separates those with events from the rest, so a hazard ratio "
-        "is infinite. Pool sparse categories, use `strata` for them, or remove that covariate."
+        "The Cox model did not converge: an arm or a covariate separates those with events from the rest, so a "
+        "hazard ratio is infinite. Pool sparse categories, use `strata` for them, or remove that covariate."
     )
 
 

@@ -51,11 +51,15 @@ class EffectEstimator(BaseEstimator):
         if not np.isin(treated, (0, 1)).all():
             raise Refusal(f"treatment holds {listed(np.unique(treated).tolist())}. Code control 0 and treatment 1.")
         if min(treated.sum(), (1 - treated).sum()) < FEWEST_PER_ARM:
-            raise Refusal(f"treatment is constant, or nearly. A comparison needs {FEWEST_PER_ARM} patients in each arm.")
+            raise Refusal(
+                f"treatment is constant, or nearly. A comparison needs {FEWEST_PER_ARM} patients in each arm."
+            )
         if np.ptp(y) == 0:
             raise Refusal("y is constant, so there is no effect to estimate. Check the outcome.")
         if propensity is not None:
-            propensity = vector(np.full(len(y), propensity) if np.size(propensity) == 1 else propensity, "propensity", len(y))
+            propensity = vector(
+                np.full(len(y), propensity) if np.size(propensity) == 1 else propensity, "propensity", len(y)
+            )
             if not ((propensity > 0) & (propensity < 1)).all():
                 raise Refusal("propensity reaches 0 or 1, where there is no comparison. Leave those patients out.")
         seed = self.random_state

@@ -30,7 +30,11 @@ class Boosting:
         rows = counts > 0
         matrix = xgboost.QuantileDMatrix(self.x[rows], self.y[rows], weight=counts[rows], nthread=1)
         mean = float(np.average(self.y, weights=counts))
-        fixed = {"objective": "binary:logistic", "base_score": min(max(mean, 1e-4), 1 - 1e-4)} if self.binary else {"base_score": mean}
+        fixed = (
+            {"objective": "binary:logistic", "base_score": min(max(mean, 1e-4), 1 - 1e-4)}
+            if self.binary
+            else {"base_score": mean}
+        )
         booster = xgboost.Booster(settings | fixed | {"nthread": 1, "seed": seed}, [matrix])
         for index in range(ROUNDS):
             booster.update(matrix, index)
@@ -50,11 +54,15 @@ class Boosting:
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True))
+            study = optuna.create_study(
+                direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+            )
         for index, size in enumerate(_TRIALS, 1):
             trials = [study.ask() for _ in range(size)]
             label = f"tuning XGBoost, round {index} of {len(_TRIALS)}"
-            for trial, score in zip(trials, spread(label, partial(self.cross_validated, folds, seed), map(suggested, trials))):
+            for trial, score in zip(
+                trials, spread(label, partial(self.cross_validated, folds, seed), map(suggested, trials))
+            ):
                 study.tell(trial, score)
         return study.best_params
 

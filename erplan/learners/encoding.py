@@ -85,9 +85,13 @@ def as_frame(x: Any, names: list[str] | None = None) -> pl.DataFrame:
     if not hasattr(x, "columns"):
         array = np.asarray(x)
         if array.ndim != 2:
-            raise Refusal(f"X has the shape {array.shape}. Give a row for each patient and a column for each covariate.")
+            raise Refusal(
+                f"X has the shape {array.shape}. Give a row for each patient and a column for each covariate."
+            )
         if names is not None and array.shape[1] != len(names):
-            raise Refusal(f"X has {array.shape[1]} columns, and the model was fitted on {len(names)}. Give the same ones.")
+            raise Refusal(
+                f"X has {array.shape[1]} columns, and the model was fitted on {len(names)}. Give the same ones."
+            )
         parts = (pl.Series(column.tolist(), strict=False) if array.dtype == object else column for column in array.T)
         return pl.DataFrame(dict(zip(names or (f"x{j}" for j in range(array.shape[1])), parts)))
     frame = pl.DataFrame(x)
@@ -116,7 +120,9 @@ def _learned(column: pl.Series) -> Covariate:
 
 
 def _finite(column: pl.Series) -> pl.Series:
-    numbers = columns.as_numbers(column.cast(pl.String) if isinstance(column.dtype, pl.Enum | pl.Categorical) else column)
-    if numbers.is_infinite().any():
-        raise Refusal(f"{column.name!r} is infinite in row {numbers.is_infinite().arg_max() + 1}. Correct it, or make it missing.")  # type: ignore[operator]
+    numbers = columns.as_numbers(
+        column.cast(pl.String) if isinstance(column.dtype, pl.Enum | pl.Categorical) else column
+    )
+    if len(infinite := numbers.is_infinite().arg_true()):
+        raise Refusal(f"{column.name!r} is infinite in row {infinite[0] + 1}. Correct it, or make it missing.")
     return numbers

@@ -3,7 +3,9 @@
 import numpy as np
 
 
-def assign_folds(count: int, rng: np.random.Generator, strata: np.ndarray, clusters: np.ndarray | None = None) -> np.ndarray:
+def assign_folds(
+    count: int, rng: np.random.Generator, strata: np.ndarray, clusters: np.ndarray | None = None
+) -> np.ndarray:
     """Each row's fold. Rows of one cluster share a fold, and each stratum is dealt evenly, so no fold is empty.
 
     A cluster's stratum is the highest of its rows'.

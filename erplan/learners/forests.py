@@ -55,7 +55,12 @@ class CausalSurvivalForest(CausalForest):
     """`grf::causal_survival_forest`: the difference in restricted mean survival time up to `horizon`."""
 
     def __init__(
-        self, horizon: float, num_trees: int = 2000, tune: bool = False, n_jobs: int | None = None, random_state: Any = None
+        self,
+        horizon: float,
+        num_trees: int = 2000,
+        tune: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
     ):
         super().__init__(num_trees, tune, n_jobs, random_state)
         self.horizon = horizon
@@ -69,4 +74,9 @@ class CausalSurvivalForest(CausalForest):
         # grf's time grows with the number of distinct times, and it advises a grid for large trials.
         times = np.unique(np.minimum(sample.y, self.horizon))
         grid = None if len(times) <= 200 else np.unique(np.quantile(times, np.linspace(0, 1, 200)))
-        return "causal_survival_forest", {"Y": sample.y, "D": self._event, "horizon": self.horizon, "failure.times": grid}
+        return "causal_survival_forest", {
+            "Y": sample.y,
+            "D": self._event,
+            "horizon": self.horizon,
+            "failure.times": grid,
+        }

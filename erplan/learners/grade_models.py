@@ -1,4 +1,5 @@
-"""Three learners of the next grade. One fit of each gives several settings to tune among, and is plain arrays to save."""
+"""Three learners of the next grade. One fit of each gives several settings to tune among, and is plain arrays to save.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -62,7 +63,9 @@ class Forest:
             while len(moving):
                 for _ in range(3):
                     before = nodes
-                    nodes = children.take(2 * nodes + (values.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)))
+                    nodes = children.take(
+                        2 * nodes + (values.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes))
+                    )
                 leaves[moving], onward = nodes, np.flatnonzero(nodes != before)
                 moving, nodes, starts = moving.take(onward), nodes.take(onward), starts.take(onward)
             reached = self.shares.take(leaves, axis=1).reshape(len(self.shares), len(rows), len(self.roots), -1)
@@ -83,7 +86,14 @@ class Boosted:
         import xgboost
 
         matrix = xgboost.QuantileDMatrix(x, y, max_bin=32, nthread=1)
-        shape = {"max_depth": 3, "eta": 0.08, "min_child_weight": 5, "subsample": 0.7, "colsample_bytree": 0.5, "max_bin": 32}
+        shape = {
+            "max_depth": 3,
+            "eta": 0.08,
+            "min_child_weight": 5,
+            "subsample": 0.7,
+            "colsample_bytree": 0.5,
+            "max_bin": 32,
+        }
         task = {"objective": "multi:softprob", "num_class": grades, "nthread": 1, "seed": seed}
         booster = xgboost.train(shape | task, matrix, int(max(settings)))
         return cls(np.frombuffer(booster.save_raw(), np.uint8), tuple(map(int, settings)))
@@ -116,7 +126,9 @@ class Logistic:
         coefficients[:, 0] = -30  # a grade that these rows lack
         model = LogisticRegression(max_iter=150, warm_start=True)
         for own, inverse_penalty in zip(coefficients, settings):
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # stopping early only shrinks it
+            with warnings.catch_warnings(
+                action="ignore", category=ConvergenceWarning
+            ):  # stopping early only shrinks it
                 model.set_params(C=inverse_penalty).fit(z, y)
             found = np.c_[model.intercept_, model.coef_].T
             own[:, model.classes_] = np.c_[0 * found, found] if len(model.classes_) == 2 else found

@@ -32,7 +32,9 @@ class Isotonic:
         return cls(tuple(fit.X_thresholds_ for fit in fits), tuple(fit.y_thresholds_ for fit in fits))
 
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:
-        return never_certain(np.array([np.interp(*each) for each in zip(probabilities.T, self.predicted, self.observed)]).T)
+        return never_certain(
+            np.array([np.interp(*each) for each in zip(probabilities.T, self.predicted, self.observed)]).T
+        )
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class GradePredictor:
     calibration: Isotonic | None = None
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, y: np.ndarray, grades: int, settings: Mapping[str, tuple[float, ...]], seed: int) -> "GradePredictor":
+    def fit(
+        cls, frame: pl.DataFrame, y: np.ndarray, grades: int, settings: Mapping[str, tuple[float, ...]], seed: int
+    ) -> "GradePredictor":
         """With no `settings` of any learner, `frame` is the current grade alone, and this is the Markov model."""
         encoder = Encoder.of(frame)
         if not settings:

@@ -30,7 +30,9 @@ class _Lasso(EffectEstimator):
         self.coef_ = self._coefficients(self._design(sample.x), sample, sign, weight, seed)
         return self._by_covariate(np.abs(self.coef_[1:]))
 
-    def _coefficients(self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int) -> np.ndarray:
+    def _coefficients(
+        self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int
+    ) -> np.ndarray:
         raise NotImplementedError
 
     def _design(self, x: np.ndarray) -> np.ndarray:
@@ -40,7 +42,9 @@ class _Lasso(EffectEstimator):
 class ModifiedOutcomeLasso(_Lasso):
     """LRMO: the lasso of 2AY on X, with A = ±1 and Y centred. For continuous outcomes."""
 
-    def _coefficients(self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int) -> np.ndarray:
+    def _coefficients(
+        self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int
+    ) -> np.ndarray:
         y = 2 * sign * weight * (sample.y - sample.y.mean())
         # glmnet needs two columns. It ignores the constant one, whose place its own intercept takes.
         fitted = r.call(
@@ -53,9 +57,14 @@ class ModifiedOutcomeLasso(_Lasso):
 
 
 class ModifiedCovariateLasso(_Lasso):
-    """LRMC: the lasso of Y on AX/2 (Tian et al. 2014), logistic for a binary outcome. The average effect has no penalty."""
+    """LRMC: the lasso of Y on AX/2 (Tian et al. 2014), logistic for a binary outcome.
 
-    def _coefficients(self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int) -> np.ndarray:
+    The average effect has no penalty.
+    """
+
+    def _coefficients(
+        self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int
+    ) -> np.ndarray:
         self.logistic_ = sample.is_binary
         self.intercept_, *slopes = r.call(
             _LASSO,

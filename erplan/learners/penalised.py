@@ -1,5 +1,8 @@
-"""Penalised regression with an identity or a logit link. Each block of columns has a ridge penalty chosen from the data,
-by Fellner-Schall updates of the marginal likelihood (Wood and Fasiolo 2017)."""
+"""Penalised regression with an identity or a logit link.
+
+Each block of columns has a ridge penalty chosen from the data, by Fellner-Schall updates of the marginal likelihood
+(Wood and Fasiolo 2017).
+"""
 
 from dataclasses import dataclass
 
@@ -57,9 +60,15 @@ def fit_penalised(
         for _ in range(4 if choose else 1):  # the penalties' updates are cheap beside a new Gram matrix
             inverse = np.linalg.inv(gram + np.diag(penalty))
             proposed, used = inverse @ working, 1 - penalty * inverse.diagonal()
-            dispersion = 1.0 if logit else max(y @ y - 2 * proposed @ working + proposed @ gram @ proposed, 1e-10) / max(n - used.sum(), 1)
+            dispersion = (
+                1.0
+                if logit
+                else max(y @ y - 2 * proposed @ working + proposed @ gram @ proposed, 1e-10) / max(n - used.sum(), 1)
+            )
             if choose:
-                updated = dispersion * np.bincount(blocks, used).clip(1e-9) / np.bincount(blocks, proposed**2).clip(1e-30)
+                updated = (
+                    dispersion * np.bincount(blocks, used).clip(1e-9) / np.bincount(blocks, proposed**2).clip(1e-30)
+                )
                 penalty = np.where(blocks > 0, updated.clip(_LEAST, _MOST)[blocks], penalty)
         step = np.linalg.solve(gram + np.diag(penalty), working) - beta
         change, before = design @ step, objective(beta, linear)
@@ -68,4 +77,6 @@ def fit_penalised(
         beta, linear = beta + step, linear + change
         if change @ change / n < (1e-3 if choose else 1e-7) ** 2:
             break
-    return PenalisedFit(logit, beta, penalty, gram + np.diag(penalty), mean(linear, logit), dispersion, float(used.sum()))
+    return PenalisedFit(
+        logit, beta, penalty, gram + np.diag(penalty), mean(linear, logit), dispersion, float(used.sum())
+    )

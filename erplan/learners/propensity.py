@@ -24,7 +24,10 @@ def arm_probabilities(x: np.ndarray, arm: np.ndarray, ridge: float = 1.0) -> np.
     chance, fit = fitted(beta)
     for _ in range(100):
         gradient = ((observed - chance[:, 1:]).T @ design).ravel() - penalty * beta
-        blocks = [[(design.T * chance[:, a] * ((a == b) - chance[:, b])) @ design for b in range(1, arms)] for a in range(1, arms)]
+        blocks = [
+            [(design.T * chance[:, a] * ((a == b) - chance[:, b])) @ design for b in range(1, arms)]
+            for a in range(1, arms)
+        ]
         step = np.linalg.solve(np.block(blocks) + np.diag(penalty + 1e-9), gradient)
         while (trial := fitted(beta + step))[1] < fit - 1e-9:
             step /= 2

@@ -24,7 +24,8 @@ class Spline:
     def of(cls, x: np.ndarray, count: int) -> "Spline":
         distinct = np.unique(x)
         # Half way between even and quantile spacing, so that neither the tails nor the bulk lack knots.
-        spaced = (np.quantile(x, np.linspace(0.005, 0.995, count)) + np.linspace(*np.quantile(x, [0.005, 0.995]), count)) / 2
+        centiles = np.quantile(x, np.linspace(0.005, 0.995, count))
+        spaced = (centiles + np.linspace(centiles[0], centiles[-1], count)) / 2
         knots = distinct if len(distinct) <= count else np.unique(spaced)
         if len(knots) < 3:
             return cls(knots, np.zeros((len(knots), 0)), np.zeros((2, 0)))
@@ -52,7 +53,8 @@ def normal_scores(x: np.ndarray) -> np.ndarray:
 
 
 class CovariateTerms:
-    """`linear` has no penalty to speak of. `blocks` have one each. `sides` are each covariate's half of an interaction."""
+    """`linear` has no penalty to speak of. `blocks` have one each. `sides` are each covariate's half of an interaction.
+    """
 
     def __init__(self, x: np.ndarray, owners: np.ndarray) -> None:
         self.linear, self.blocks, self.sides = standardised(x), [], []
@@ -82,7 +84,9 @@ class CovariateTerms:
             steps = standardised((z[:, None] > np.quantile(z, np.linspace(0.05, 0.95, 73))).astype(float))
             p = screen.each(steps)
             found.append((p.min() * len(self._steps) / 0.002, (index, -1, int(p.argmin())), [steps[:, [p.argmin()]]]))
-        chosen = sorted((entry for entry in found if entry[0] < 1 and entry[1] not in self._taken), key=lambda entry: entry[0])
+        chosen = sorted(
+            (entry for entry in found if entry[0] < 1 and entry[1] not in self._taken), key=lambda entry: entry[0]
+        )
         for _, key, blocks in chosen[:_MOST_ADDED]:
             self._taken.add(key)
             self.blocks += [block for block in blocks if block.shape[1]]
@@ -92,7 +96,9 @@ class CovariateTerms:
 class Screen:
     """Score tests for adding columns to a fit that was made on some `rows`."""
 
-    def __init__(self, design: np.ndarray, fit: PenalisedFit, y: np.ndarray, rows: np.ndarray | slice = slice(None)) -> None:
+    def __init__(
+        self, design: np.ndarray, fit: PenalisedFit, y: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> None:
         self.rows, self.fitted, self.dispersion = rows, fit.fitted - fit.fitted.mean(), fit.dispersion
         self.weights, self.residual = fit.weights, y[rows] - fit.fitted
         self.explained = np.linalg.inv(np.linalg.cholesky(fit.information)) @ (design[rows].T * self.weights)
@@ -106,8 +112,12 @@ class Screen:
         """Of the first column alone or of all together, whichever is smaller."""
         columns = columns[self.rows]
         overlap, score = self.explained @ columns, self.residual @ columns
-        variance = self.dispersion * ((columns.T * self.weights) @ columns - overlap.T @ overlap) + 1e-3 * np.eye(len(score))
-        return float(min(chdtrc(1, score[0] ** 2 / variance[0, 0]), chdtrc(len(score), score @ np.linalg.solve(variance, score))))
+        variance = self.dispersion * ((columns.T * self.weights) @ columns - overlap.T @ overlap) + 1e-3 * np.eye(
+            len(score)
+        )
+        return float(
+            min(chdtrc(1, score[0] ** 2 / variance[0, 0]), chdtrc(len(score), score @ np.linalg.solve(variance, score)))
+        )
 
 
 def tensor(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -116,5 +126,7 @@ def tensor(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def assembled(free: list[np.ndarray], penalised: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """A design matrix, and each column's block."""
-    blocks = np.repeat(np.r_[np.zeros(len(free), int), 1 + np.arange(len(penalised))], [part.shape[1] for part in free + penalised])
+    blocks = np.repeat(
+        np.r_[np.zeros(len(free), int), 1 + np.arange(len(penalised))], [part.shape[1] for part in free + penalised]
+    )
     return np.hstack(free + penalised), blocks

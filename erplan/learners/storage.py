@@ -25,7 +25,10 @@ def save(model: Any, file: str | Path | BinaryIO) -> None:
             arrays[name := f"array{len(arrays)}"] = value
             return name
         if dataclasses.is_dataclass(value):
-            return {"type": type(value).__name__, "fields": {f.name: described(getattr(value, f.name)) for f in dataclasses.fields(value)}}
+            return {
+                "type": type(value).__name__,
+                "fields": {f.name: described(getattr(value, f.name)) for f in dataclasses.fields(value)},
+            }
         return [described(item) for item in value] if isinstance(value, tuple) else value
 
     description = np.frombuffer(json.dumps({"format": FORMAT, "model": described(model)}).encode(), np.uint8)
@@ -44,7 +47,9 @@ def load(file: str | Path | BinaryIO, expected: Any) -> Any:
             kinds = options[:1] * len(value) if ... in options else options
             return tuple(built(item, of) for item, of in zip(value, kinds, strict=True))
         if isinstance(value, dict):
-            chosen = {option.__name__: option for option in (options if isinstance(kind, types.UnionType) else [kind])}[value["type"]]
+            chosen = {option.__name__: option for option in (options if isinstance(kind, types.UnionType) else [kind])}[
+                value["type"]
+            ]
             hints = typing.get_type_hints(chosen)
             return chosen(**{name: built(item, hints[name]) for name, item in value["fields"].items()})
         return value
@@ -55,7 +60,9 @@ def load(file: str | Path | BinaryIO, expected: Any) -> Any:
             newer = description["format"] > FORMAT
             model = None if newer else built(description["model"], expected)
     except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile):
-        raise Refusal(f"{file} is missing, damaged, or not this kind of saved model. Name a model.npz that erplan wrote.") from None
+        raise Refusal(
+            f"{file} is missing, damaged, or not this kind of saved model. Name a model.npz that erplan wrote."
+        ) from None
     if newer:
         raise Refusal(f"{file} was saved by a newer erplan. Upgrade erplan to open it.")
     return model

@@ -1,9 +1,9 @@
 """Path-dependent SHAP values of shallow boosted trees. They equal XGBoost's `pred_contribs`, several times faster.
 
-A leaf's contributions depend on a row only through which conditions on its path the row meets. So each leaf gets a table
-with a line for each such pattern, and rows look theirs up. Feature k's entry is
-    value * (met_k - share_k) * integral over t from 0 to 1 of the product over j != k of (met_j t + share_j (1 - t)),
-where share is the part of the training weight that follows the path at that feature's splits.
+A leaf's contributions depend on a row only through which conditions on its path the row meets. So each leaf gets a
+table with a line for each such pattern, and rows look theirs up. Feature k's entry is value * (met_k - share_k) *
+integral over t from 0 to 1 of the product over j != k of (met_j t + share_j (1 - t)), where share is the part of the
+training weight that follows the path at that feature's splits.
 """
 
 import json
@@ -50,7 +50,9 @@ def tree_shap(booster: Any, x: np.ndarray) -> np.ndarray:
     raise ValueError(f"the trees are deeper than {MOST_DEPTH}")
 
 
-def _add_leaves(total: np.ndarray, values: np.ndarray, features: np.ndarray, shares: np.ndarray, patterns: np.ndarray) -> None:
+def _add_leaves(
+    total: np.ndarray, values: np.ndarray, features: np.ndarray, shares: np.ndarray, patterns: np.ndarray
+) -> None:
     leaves, depth = features.shape
     # A feature that a path splits on twice counts once, at its first place; its later places are met, with share 1.
     same = features.T[:, None] == features.T

@@ -16,7 +16,8 @@ _ROUNDS, _TUNED_ROUNDS = 50, (10, 25, 50, 100)
 
 
 class XGBoostML(EffectEstimator):
-    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation of the loss."""
+    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation of the loss.
+    """
 
     IMPUTES = False
 
@@ -48,7 +49,9 @@ class XGBoostML(EffectEstimator):
                 booster, held = boost(candidate, _TUNED_ROUNDS[-1], folds != fold), folds == fold
                 for j, count in enumerate(_TUNED_ROUNDS):
                     fitted = contrast[held] * booster.inplace_predict(sample.x[held], iteration_range=(0, count))
-                    losses[i, j] += (y[held] * np.logaddexp(0, -fitted) if self.loss_.logistic else (y[held] - fitted) ** 2).sum()
+                    losses[i, j] += (
+                        y[held] * np.logaddexp(0, -fitted) if self.loss_.logistic else (y[held] - fitted) ** 2
+                    ).sum()
             best = divmod(int(losses.argmin()), len(_TUNED_ROUNDS))
             settings, rounds = _GRID[best[0]], _TUNED_ROUNDS[best[1]]
         self.booster_ = boost(settings, rounds, np.ones(len(y)))

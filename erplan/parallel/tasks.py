@@ -1,4 +1,5 @@
-"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number."""
+"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number.
+"""
 
 import threading
 import warnings
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 from erplan.errors import ErplanWarning, recorded_warnings
 from erplan.parallel.checkpoints import Checkpoints
-from erplan.parallel.workers import Workers
+from erplan.parallel.workers import Tasks, Workers
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -71,7 +72,7 @@ def spread(label: str, function: Callable[[Item], Value], items: Iterable[Item])
     done = scope.checkpoints.load(keys) if scope.checkpoints else {}
     report = partial(scope.progress or (lambda *_: None), f"{scope.name}: {label}")
     report(len(done), len(keys))
-    waiting = {key: partial(_task, function, item) for key, item in zip(keys, items) if key not in done}
+    waiting: Tasks = {key: partial(_task, function, item) for key, item in zip(keys, items) if key not in done}
     for key, outcome in scope.workers.run(waiting) if waiting else ():
         done[key] = outcome
         if scope.checkpoints:

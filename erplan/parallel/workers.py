@@ -1,11 +1,15 @@
 """The three places where tasks can run."""
 
 import os
+import secrets
+import shutil
 import signal
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, as_completed
+from pathlib import Path
 from typing import Any
 
 from erplan.errors import ErplanError, Refusal
@@ -36,6 +40,7 @@ class Processes(Workers):
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._pool: Any = None
+        self._scratch = Path(tempfile.gettempdir(), f"erplan-{secrets.token_hex(8)}")  # for what killed workers leave
 
     def run(self, tasks: Tasks) -> Iterator[tuple[str, Any]]:
         from joblib.externals.loky import ProcessPoolExecutor
@@ -43,9 +48,12 @@ class Processes(Workers):
         tasks = dict(tasks)
         for _ in range(_ATTEMPTS):
             try:
-                self._pool = self._pool or ProcessPoolExecutor(
-                    self.jobs, env=_ONE_THREAD, initializer=_serve, initargs=(os.getpid(),)
-                )
+                if not self._pool:
+                    self._scratch.mkdir(0o700)
+                    environment = _ONE_THREAD | {"TMPDIR": str(self._scratch)}
+                    self._pool = ProcessPoolExecutor(
+                        self.jobs, env=environment, initializer=_serve, initargs=(os.getpid(),)
+                    )
                 keys = {self._pool.submit(task): key for key, task in tasks.items()}
                 for future in as_completed(keys):
                     yield keys[future], future.result()
@@ -56,12 +64,15 @@ class Processes(Workers):
             except BaseException:  # the remaining tasks are of no use, and would hold up the next analysis
                 self.close()
                 raise
-        raise ErplanError(f"Worker processes were killed {_ATTEMPTS} times, perhaps for lack of memory. Use fewer jobs.")
+        raise ErplanError(
+            f"Worker processes were killed {_ATTEMPTS} times, perhaps for lack of memory. Use fewer jobs."
+        )
 
     def close(self) -> None:
         if self._pool:
             pool, self._pool = self._pool, None
             pool.shutdown(kill_workers=True)
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 class Cluster(Workers):

@@ -2,13 +2,24 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from erplan.errors import nearest
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 def label(value: object) -> str:
@@ -25,7 +36,7 @@ def _as_label(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | dict) else value
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -92,7 +103,7 @@ class Estimand(Section):
     """The treatments compared."""
     variable: str
     """What is measured on each patient."""
-    intercurrent_events: tuple[IntercurrentEvent, ...] = ()
+    intercurrent_events: Annotated[tuple[IntercurrentEvent, ...], Listed] = ()
     """Each event with its strategy."""
     summary_measure: str
     """The population-level summary."""

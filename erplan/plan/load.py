@@ -43,7 +43,9 @@ class Source:
             with path.open("rb") as file:
                 return cls(file.read(MOST_BYTES + 1), path.absolute().parent, path)
         except OSError as error:
-            raise Refusal(f"The plan {str(path)!r} cannot be read: {error.strerror}. `erplan init` writes one.") from None
+            raise Refusal(
+                f"The plan {str(path)!r} cannot be read: {error.strerror}. `erplan init` writes one."
+            ) from None
 
 
 def located(folder: Path, path: str) -> Path:
@@ -63,7 +65,7 @@ def parse(content: bytes, problems: Problems | None = None) -> Plan:
             with found.under(f"analyses.{name}"):
                 sound[name] = _analysis(name, analyses)
         if analyses and not sound:  # a stand-in, so that the other sections are judged on their own faults
-            raw["analyses"] = {"none": KINDS["simulation"].model_construct(kind="simulation", design="subgroups")}
+            raw["analyses"] = {"none": {"kind": "simulation", "design": "subgroups"}}
     plan = None
     with found.under(""):
         plan = validated(Plan, raw)
@@ -137,10 +139,14 @@ def _require_distinct_folders(names: list[str], problems: Problems) -> None:
 
 def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:
     # A location also names the branch of a union that failed, which is no key of the plan.
-    keys = [str(key) for key in error["loc"] if not str(key).startswith(("function-", "literal[", "[key]")) and key != "str"]
+    keys = [
+        str(key) for key in error["loc"] if not str(key).startswith(("function-", "literal[", "[key]")) and key != "str"
+    ]
     match error["type"]:
         case "extra_forbidden":
-            message = f"{keys[-1]!r} is not a key here, and would be ignored. {nearest(keys[-1], _keys(model, keys[:-1]))}"
+            message = (
+                f"{keys[-1]!r} is not a key here, and would be ignored. {nearest(keys[-1], _keys(model, keys[:-1]))}"
+            )
         case "missing":
             field = _keys(model, keys[:-1]).get(keys[-1])
             message = f"This key is required. {getattr(field, 'description', None) or ''}".strip()

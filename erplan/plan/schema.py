@@ -65,7 +65,7 @@ class DataSet(Section):
     """The condition that a row must meet."""
     derive: dict[str, str] = {}
     """New columns, each an expression that may use earlier ones."""
-    join: tuple[Join, ...] = ()
+    join: Annotated[tuple[Join, ...], Listed] = ()
     """Columns from other data sets."""
     categorical: Names = ()
     """Columns that are categories although they hold numbers."""
@@ -113,7 +113,9 @@ class Diagram(Section):
 
     def graph(self) -> Dag:
         with keyed("dagitty" if self.dagitty else "edges"):
-            return Dag.from_dagitty(self.dagitty, self.latent) if self.dagitty else Dag.from_edges(self.edges, self.latent)
+            return (
+                Dag.from_dagitty(self.dagitty, self.latent) if self.dagitty else Dag.from_edges(self.edges, self.latent)
+            )
 
 
 class Family(Section):
@@ -133,12 +135,17 @@ class Plan(Section):
     format: Literal[1] = 1
     """The version of the plan format."""
     study: Study
+    """The study's identity, seed and patient column."""
     data: Annotated[dict[Name, DataSet], Field(max_length=200)] = {}
+    """The data sets, each as `[data.NAME]`."""
     populations: dict[str, str] = {}
     """Named conditions on rows."""
     dag: Diagram | None = None
+    """The causal diagram."""
     multiplicity: Family | None = None
+    """Control of the family-wise error rate."""
     analyses: Annotated[dict[Name, Analysis], Field(min_length=1, max_length=500)]
+    """The analyses, each as `[analyses.NAME]`."""
 
     def meaning(self) -> dict[str, Any]:
         """The plan without its comments, its layout, the order of its keys, or keys that only restate a default."""

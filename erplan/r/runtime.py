@@ -89,7 +89,9 @@ def _install(specifications: list[str]) -> None:
     try:
         asyncio.run(solve_and_link())
     except Exception as error:  # py-rattler's errors share no base class
-        raise ErplanError(f"R could not be installed from conda-forge: {error}\nCheck the network, then retry.") from None
+        raise ErplanError(
+            f"R could not be installed from conda-forge: {error}\nCheck the network, then retry."
+        ) from None
     draft = _marker().with_suffix(".draft")
     draft.write_text(json.dumps(specifications))
     draft.replace(_marker())

@@ -17,6 +17,7 @@ COLOURS = ("#0b5c8e", "#d55e00", "#009e73", "#b5679b", "#e69f00", "#56b4e9", "#5
 GREY = "#8a949e"
 
 _STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "font.size": 9,
     "font.family": "sans-serif",
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
@@ -40,7 +41,10 @@ def svg(figure: Figure, watermark: str = "") -> bytes:
     import matplotlib
     from matplotlib.figure import Figure as Canvas
 
-    with matplotlib.rc_context(_STYLE | {"axes.prop_cycle": matplotlib.cycler(color=COLOURS)}), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context(_STYLE),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")  # of glyphs that this machine's fonts lack: the reader's browser draws the text
         canvas = Canvas(figsize=(8.4, figure.height), layout="constrained")
         figure.draw(canvas)
@@ -84,7 +88,13 @@ def curve(axes: "Axes", entries: Sequence[Entry], color: str, label: str | None 
     axes.plot(at, values(entries), color=color, label=label, **line)
 
 
-def forest(axes: "Axes", labels: Sequence[str], entries: Sequence[Entry], null: float | None = 0.0, limits: tuple[str, str] = ("lower", "upper")) -> None:
+def forest(
+    axes: "Axes",
+    labels: Sequence[str],
+    entries: Sequence[Entry],
+    null: float | None = 0.0,
+    limits: tuple[str, str] = ("lower", "upper"),
+) -> None:
     rows = range(len(labels))
     axes.hlines(rows, values(entries, limits[0]), values(entries, limits[1]), color=COLOURS[0], linewidth=1.2)
     axes.plot(values(entries), rows, "s", color=COLOURS[0], markersize=4.5)
@@ -97,12 +107,17 @@ def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
     def draw(canvas: "Canvas") -> None:
         for axes, (name, bins) in zip(panels(canvas, len(groups), 4), groups.items()):
             predicted = values(bins, "predicted")
-            axes.fill_between(predicted, values(bins, "limit_lower"), values(bins, "limit_upper"), color=GREY, alpha=0.25, lw=0)
+            axes.fill_between(
+                predicted, values(bins, "limit_lower"), values(bins, "limit_upper"), color=GREY, alpha=0.25, lw=0
+            )
             axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
             axes.plot(predicted, values(bins, "observed"), "o", markersize=4)
             axes.set(title=name[0].upper() + name[1:], xlabel="Predicted", ylabel="Observed", aspect="equal")
 
-    caption = "Each point is a tenth of the predictions. If they are right, 95% of points fall within the grey binomial limits."
+    caption = (
+        "Each point is a tenth of the predictions. If they are right, 95% of points fall within the grey binomial "
+        "limits."
+    )
     return Figure("reliability", title, caption, draw, 2.8 * -(-len(groups) // 4))
 
 
@@ -110,7 +125,13 @@ def ratio_axis(axes: "Axes") -> None:
     """A logarithmic x axis with plain numbers."""
     low, high = axes.dataLim.intervalx
     axes.set_xscale("log")
-    ticks = [0.01, 0.1, 1, 10, 100] if high > 60 * low else [0.1, 0.2, 0.5, 1, 2, 5, 10, 20] if high > 4 * low else [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
+    ticks = (
+        [0.01, 0.1, 1, 10, 100]
+        if high > 60 * low
+        else [0.1, 0.2, 0.5, 1, 2, 5, 10, 20]
+        if high > 4 * low
+        else [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
+    )
     ticks = [tick for tick in ticks if low / 1.2 <= tick <= high * 1.2]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()

@@ -52,18 +52,34 @@ def write_report(output: Output) -> None:
         chapter = _chapter(output.plan, name, description.identification, used)
         basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
         blocks = _numbered(index, [*section.blocks, *(b.content for b in chapter.basis), *filter(None, basis)])
-        population = "; ".join([*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])])
+        population = "; ".join(
+            [*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])]
+        )
         blocks = [_saved(output, name, block, population) for block in blocks]
         count = len(section.blocks)
-        chapters.append(replace(chapter, findings=_findings(output, name, section), blocks=blocks[:count], basis=blocks[count:]))
-    overall = [*filter(None, [shared_tables.multiplicity(output.plan.multiplicity, output.table, output.views), *_across_analyses(output)])]
-    page = _environment().get_template("report.html.j2").render(
-        plan=output.plan,
-        manifest=output.manifest,
-        lock=output.lock,
-        chapters=chapters,
-        overall=[_saved(output, "", block, "") for block in _numbered(0, overall)],
-        mark=BLINDED * output.manifest.blinded,
+        chapters.append(
+            replace(chapter, findings=_findings(output, name, section), blocks=blocks[:count], basis=blocks[count:])
+        )
+    overall = [
+        *filter(
+            None,
+            [
+                shared_tables.multiplicity(output.plan.multiplicity, output.table, output.views),
+                *_across_analyses(output),
+            ],
+        )
+    ]
+    page = (
+        _environment()
+        .get_template("report.html.j2")
+        .render(
+            plan=output.plan,
+            manifest=output.manifest,
+            lock=output.lock,
+            chapters=chapters,
+            overall=[_saved(output, "", block, "") for block in _numbered(0, overall)],
+            mark=BLINDED * output.manifest.blinded,
+        )
     )
     output.report.write_text(page, "utf-8")
 
@@ -87,7 +103,9 @@ def _chapter(plan: Plan, name: str, found: Identification | None, used: frozense
 def _findings(output: Output, name: str, section: Section) -> list[str]:
     view = output.views.get(name)
     broken = [test for test in view.all("independence") if test["adjusted_p_value"] < 0.05] if view else []
-    caution = f"Caution: the data contradict {len(broken)} of the diagram's implied independencies, so it may lack an edge."
+    caution = (
+        f"Caution: the data contradict {len(broken)} of the diagram's implied independencies, so it may lack an edge."
+    )
     return [*section.findings, *[caution] * bool(broken)]
 
 

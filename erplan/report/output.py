@@ -32,7 +32,9 @@ class Output:
         """Open a folder. `manifest` stands in for the one that a folder still being written lacks."""
         folder = Path(folder).absolute()
         manifest = manifest or record.opened(Manifest, folder / record.MANIFEST)
-        return cls(folder, manifest, parse((folder / record.PLAN).read_bytes()), read_csv(folder / record.RESULTS, SCHEMA))
+        return cls(
+            folder, manifest, parse((folder / record.PLAN).read_bytes()), read_csv(folder / record.RESULTS, SCHEMA)
+        )
 
     @property
     def report(self) -> Path:
@@ -51,7 +53,9 @@ class Output:
     def views(self) -> dict[str, View[Any]]:
         """The analyses that finished."""
         return {
-            name: View(name, self.plan.analyses[name], found.description, self.table.filter(analysis=name), self.folder / name)
+            name: View(
+                name, self.plan.analyses[name], found.description, self.table.filter(analysis=name), self.folder / name
+            )
             for name, found in self.manifest.analyses.items()
             if not found.error
         }
@@ -68,5 +72,8 @@ class Output:
     def __repr__(self) -> str:
         lines = ["BLINDED DRY RUN: the arms were shuffled, so these findings mean nothing."] * self.manifest.blinded
         for name, findings in self.findings.items():
-            lines += [name, *(textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in findings)]
+            lines += [
+                name,
+                *(textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in findings),
+            ]
         return "\n".join([*lines, "", f"Report: {self.report}"])

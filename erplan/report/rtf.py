@@ -17,7 +17,10 @@ def escaped(text: str) -> str:
 
 def rtf(table: Table, number: str, study: str, population: str, source: str, mark: str = "") -> bytes:
     longest = [max(len(row[j]) for row in table.rows or [table.columns]) for j in range(len(table.columns))]
-    weights = [min(max(cell, len(head) * 0.55, *map(len, head.split()), 5), 55) + 2 for cell, head in zip(longest, table.columns)]
+    weights = [
+        min(max(cell, len(head) * 0.55, *map(len, head.split()), 5), 55) + 2
+        for cell, head in zip(longest, table.columns)
+    ]
     edges = [round(_WIDTH * sum(weights[: j + 1]) / sum(weights)) for j in range(len(weights))]
 
     def row(cells: Sequence[str], header: bool = False, last: bool = False) -> str:

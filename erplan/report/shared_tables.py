@@ -18,11 +18,20 @@ def roles(found: Identification, used: frozenset[str]) -> Table | None:
     """Each node's role, and whether the model uses it."""
     adjusted = used | {*found.adjustment}
     rows = [
-        [role.node, role.role, role.path, "yes" if role.node in adjusted else "by a filter" if role.node in found.conditioned else "no"]
+        [
+            role.node,
+            role.role,
+            role.path,
+            "yes" if role.node in adjusted else "by a filter" if role.node in found.conditioned else "no",
+        ]
         for role in found.roles
         if role.node not in (found.treatment, found.outcome)
     ]
-    return Table("roles", "What was adjusted for, and why", ["Variable", "Role", "Path", "Adjusted"], rows, stubs=4) if rows else None
+    return (
+        Table("roles", "What was adjusted for, and why", ["Variable", "Role", "Path", "Adjusted"], rows, stubs=4)
+        if rows
+        else None
+    )
 
 
 def covariates(view: View[Any]) -> Table | None:
@@ -38,7 +47,12 @@ def covariates(view: View[Any]) -> Table | None:
 def overlap(view: View[Any]) -> list[Table]:
     """How far the arms are comparable, where treatment was not randomised."""
     rows = [
-        [entry.arm, number(entry["n"]), fixed(entry["effective_n"], 0), *(fixed(entry[s], 3) for s in ("min", "p05", "median", "p95", "max"))]
+        [
+            entry.arm,
+            number(entry["n"]),
+            fixed(entry["effective_n"], 0),
+            *(fixed(entry[s], 3) for s in ("min", "p05", "median", "p95", "max")),
+        ]
         for entry in view.all("overlap")
     ]
     columns = ["Arm", "Patients", "Effective size", "Least", "5th centile", "Median", "95th centile", "Greatest"]
@@ -49,7 +63,13 @@ def overlap(view: View[Any]) -> list[Table]:
 def independencies(view: View[Any]) -> Table | None:
     tests = sorted(view.all("independence"), key=lambda test: test["p_value"])
     rows = [
-        [test.variable, test.level, test.group or "nothing", p_value(test["p_value"]), p_value(test["adjusted_p_value"])]
+        [
+            test.variable,
+            test.level,
+            test.group or "nothing",
+            p_value(test["p_value"]),
+            p_value(test["adjusted_p_value"]),
+        ]
         for test in tests[:10]
     ]
     broken = sum(test["adjusted_p_value"] < 0.05 for test in tests)
@@ -72,7 +92,9 @@ def multiplicity(family: Family | None, table: pl.DataFrame, views: Mapping[str,
         entry = views[row["analysis"]].one(row["term"], **keys)
         hypothesis = f"{entry.arm} against {entry.versus}" if entry.arm else entry.term
         verdict = "rejected" if entry["rejected"] else "not rejected"
-        rows.append([row["analysis"], hypothesis, p_value(entry["p_value"]), p_value(entry["adjusted_p_value"]), verdict])
+        rows.append(
+            [row["analysis"], hypothesis, p_value(entry["p_value"]), p_value(entry["adjusted_p_value"]), verdict]
+        )
     note = f"The two-sided family-wise error rate is held at {percent(family.alpha, 1)} by {PROCEDURES[family.method]}."
     columns = ["Analysis", "Hypothesis", "p", "Adjusted p", "Null hypothesis"]
     return Table("multiplicity", "Tests under the plan's control of multiplicity", columns, rows, [note], stubs=2)

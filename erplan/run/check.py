@@ -64,7 +64,9 @@ def check(
             continue
         with problems.under(f"analyses.{name}"), recorded_warnings() as warned[name]:
             context = Context(parsed, catalog, dag, lock.choices[name] if lock else None)
-            prepared[name] = importlib.import_module(f"erplan.analyses.{options.kind}.prepare").prepare(options, context)
+            prepared[name] = importlib.import_module(f"erplan.analyses.{options.kind}.prepare").prepare(
+                options, context
+            )
             if prepared[name].needs_r:
                 with keyed("methods"):
                     runtime.find()
@@ -92,7 +94,9 @@ def _family(family: Family, plan: Plan, prepared: dict[str, Prepared]) -> list[t
             raise Refusal(f"{entry!r} tests no hypothesis. {nearest(arm, arms) if arms else 'Remove it.'}")
         if len(chosen) > 1 and family.method == "fixed_sequence":
             ordered = ", ".join(f'"{name}: {hypothesis.arm}"' for hypothesis in chosen)
-            raise Refusal(f"{name!r} compares several arms, and a sequence needs their order. List them, as in {ordered}.")
+            raise Refusal(
+                f"{name!r} compares several arms, and a sequence needs their order. List them, as in {ordered}."
+            )
         found += [(name, hypothesis) for hypothesis in chosen]
     if len(set(found)) < len(found):
         raise Refusal("One hypothesis is listed twice. List each once.")

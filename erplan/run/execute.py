@@ -43,7 +43,7 @@ def execute(checked: Checked, out: Path, jobs: int | None, scheduler: str | None
         checkpoints = Checkpoints(folder.unfinished, _secret(checked, software))
         with closing(Cluster(scheduler) if scheduler else Processes(jobs) if jobs > 1 else Workers()) as workers:
             for name, prepared in checked.prepared.items():
-                seed, warned = Seed(checked.plan.study.seed) / name, []
+                seed, warned = Seed(checked.plan.study.seed) / name, list[str]()
                 try:
                     scope = Scope(name, workers, checkpoints, _print_progress if progress else None)
                     results[name], warned = _analyse(checked, scope, seed)
@@ -102,7 +102,13 @@ def _adjust_for_multiplicity(checked: Checked, results: dict[str, Results]) -> N
     for order, ((name, h), p) in enumerate(zip(checked.family, adjusted), 1):
         if name in results:
             results[name].add(
-                h.method, h.term, arm=h.arm, versus=h.versus, adjusted_p_value=p, rejected=p <= family.alpha, testing_order=order
+                h.method,
+                h.term,
+                arm=h.arm,
+                versus=h.versus,
+                adjusted_p_value=p,
+                rejected=p <= family.alpha,
+                testing_order=order,
             )
 
 

@@ -91,4 +91,6 @@ class Folder:
 
     def _require_free(self, names: list[str]) -> None:
         if taken := [name for name in names if (self.path / name).is_file()]:
-            raise Refusal(f"{self.path} holds {listed(taken)}, which erplan did not write. Choose another output folder.")
+            raise Refusal(
+                f"{self.path} holds {listed(taken)}, which erplan did not write. Choose another output folder."
+            )

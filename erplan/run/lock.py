@@ -103,7 +103,8 @@ def now() -> str:
 def _choices(plan: Plan, kept: Mapping[str, Choices]) -> dict[str, Choices]:
     found = identifications(plan, kept)
     return {
-        name: kept.get(name) or Choices(options.methods or options.METHODS, found[name].adjustment if name in found else None)
+        name: kept.get(name)
+        or Choices(options.methods or options.METHODS, found[name].adjustment if name in found else None)
         for name, options in plan.analyses.items()
     }
 

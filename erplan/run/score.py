@@ -21,10 +21,18 @@ def score(folder: str | Path, analysis: str, data: Mapping[str, Any]) -> pl.Data
     if analysis not in output.views:
         raise Refusal(f"{analysis!r} is not an analysis of that run. {nearest(analysis, output.views)}")
     if output.manifest.blinded or not (model := output.folder / analysis / "model.npz").exists():
-        raise Refusal(f"{analysis!r} saved no model to use. Unblinded runs of `subgroups` with DeepRAB, and `adverse_events`, do.")
+        raise Refusal(
+            f"{analysis!r} saved no model to use. Unblinded runs of `subgroups` with DeepRAB, and `adverse_events`, do."
+        )
     # No data set keeps its old source, so that one left out is refused and not silently taken from the trial.
     sets = {
-        name: old.model_copy(update={"path": str(data[name]) if isinstance(data.get(name), str | Path) else None, "r": None, "simulate": None})
+        name: old.model_copy(
+            update={
+                "path": str(data[name]) if isinstance(data.get(name), str | Path) else None,
+                "r": None,
+                "simulate": None,
+            }
+        )
         for name, old in output.plan.data.items()
     }
     if unknown := set(data) - set(sets or data):

@@ -60,7 +60,9 @@ def _different_results(a: Output, b: Output, tolerance: float) -> list[str]:
     lines = []
     for row in both.filter(~same | pl.col("present").ne_missing(pl.col("present_right"))).iter_rows(named=True):
         values = (row[f"value{side}"] if row[f"present{side}"] else "absent" for side in ("", "_right"))
-        lines.append(f"{' / '.join(str(row[key]) for key in KEYS if row[key] is not None)}: {' -> '.join(map(str, values))}")
+        lines.append(
+            f"{' / '.join(str(row[key]) for key in KEYS if row[key] is not None)}: {' -> '.join(map(str, values))}"
+        )
     return lines
 
 
@@ -74,5 +76,9 @@ def _rerun(folder: Path, manifest: Manifest, start: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         checked = check(source, only=manifest.analyses, blinded=manifest.blinded)
         again = execute(checked, Path(scratch) / "out", None, None, False)
-        changed = [f"The data set {name!r} has changed." for name in manifest.data if checked.origins[name] != manifest.data[name]]
+        changed = [
+            f"The data set {name!r} has changed."
+            for name in manifest.data
+            if checked.origins[name] != manifest.data[name]
+        ]
         return changed + [f"On a rerun, {line}" for line in _different_results(Output.open(folder), again, 1e-9)]

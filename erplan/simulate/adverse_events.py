@@ -18,8 +18,8 @@ def adverse_event_trial(
 ) -> pl.DataFrame:
     """`visits` has id, cohort, day, grade (0 to 4), age and `b2` to `b20`, and albumin and `v2` to `v34`.
 
-    `dosing` has id, start, end and dose: grade 2 brings a reduction, and grade 3 an interruption first. Without `drivers`,
-    grades are a Markov chain that nothing else affects.
+    `dosing` has id, start, end and dose: grade 2 brings a reduction, and grade 3 an interruption first. Without
+    `drivers`, grades are a Markov chain that nothing else affects.
     """
     age, baseline = rng.normal(68, 10, n).round(), rng.standard_normal((n, _BASELINE - 1))
     baseline[:, ::3] = baseline[:, ::3] > 0.3
@@ -27,7 +27,9 @@ def adverse_event_trial(
     state = level + 0.6 * rng.standard_normal(level.shape)
     last, cohort = rng.integers(3, _MOST_VISITS + 1, n), np.where(rng.random(n) < 0.2, "external", "main")
     day, grade, dose = np.ones(n, int), np.zeros(n, int), np.full(n, 500.0)
-    fixed = {"id": np.arange(1, n + 1), "cohort": cohort, "age": age} | {f"b{j}": v for j, v in enumerate(baseline.T.round(3), 2)}
+    fixed = {"id": np.arange(1, n + 1), "cohort": cohort, "age": age} | {
+        f"b{j}": v for j, v in enumerate(baseline.T.round(3), 2)
+    }
     visits, doses = [], []
     for visit in range(_MOST_VISITS):
         measured = np.where(rng.random(state.shape) < 0.08, np.nan, state).round(3)
@@ -35,7 +37,11 @@ def adverse_event_trial(
         visits.append(pl.DataFrame(fixed | {"day": day, "grade": grade} | labs, nan_to_null=True).filter(visit < last))
         gap, pause = rng.choice([7, 14, 21], n, p=[0.25, 0.25, 0.5]), np.where(grade >= 3, 5, 0)
         dose = np.where(grade >= 2, np.maximum(dose - 100, 200), dose)
-        doses.append(pl.DataFrame({"id": fixed["id"], "start": day + pause, "end": day + gap - 1, "dose": dose}).filter(visit < last))
+        doses.append(
+            pl.DataFrame({"id": fixed["id"], "start": day + pause, "end": day + gap - 1, "dose": dose}).filter(
+                visit < last
+            )
+        )
         push = drivers * (-0.8 * state[:, 0] + 0.06 * (age - 68) + 0.003 * (dose * (1 - pause / gap) - 450))
         draw = rng.logistic(size=n)
         grade = grade + (draw < _UP[grade] + push) - (-draw < _DOWN[grade] - push)

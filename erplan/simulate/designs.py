@@ -5,10 +5,12 @@ from collections.abc import Callable
 import polars as pl
 
 from erplan.simulate.adverse_events import adverse_event_trial
+from erplan.simulate.dose_ranging import dose_ranging_trial
 from erplan.simulate.subgroups import subgroup_trial
 from erplan.simulate.two_stage import two_stage_trial
 
 DESIGNS: dict[str, Callable[..., pl.DataFrame]] = {
+    "dose_ranging": dose_ranging_trial,
     "subgroups": subgroup_trial,
     "two_stage": two_stage_trial,
     "adverse_events": adverse_event_trial,

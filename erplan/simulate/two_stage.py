@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-
 from erplan.simulate.size import Patients
 
 
@@ -24,6 +23,10 @@ def two_stage_trial(rng: np.random.Generator, n: Patients = 2000) -> pl.DataFram
 
     first = {"id": np.arange(1, n + 1), "r_I": r_i, "t_I": t_i, "c_I": c_i, "y1": y1, "true_y1": h_m}
     first |= {f"x_I{j + 1}": noise[:, j] for j in range(4)} | {f"true_{name}_y1": v for name, v in induction.items()}
-    second = {"r_M": r_m, "t_M": t_m, "c_M": c_m, "y2": y2, "true_y2": h_f} | {f"x_M{j - 3}": noise[:, j] for j in range(4, 7)}
-    second |= {f"true_{name}_y2": 0.7 * v for name, v in induction.items()} | {f"true_{name}_y2": v for name, v in maintenance.items()}
+    second = {"r_M": r_m, "t_M": t_m, "c_M": c_m, "y2": y2, "true_y2": h_f} | {
+        f"x_M{j - 3}": noise[:, j] for j in range(4, 7)
+    }
+    second |= {f"true_{name}_y2": 0.7 * v for name, v in induction.items()} | {
+        f"true_{name}_y2": v for name, v in maintenance.items()
+    }
     return pl.DataFrame(first | second).with_columns(pl.when(pl.col("r_I") == 1).then(pl.col(list(second))))

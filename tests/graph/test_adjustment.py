@@ -75,8 +75,8 @@ def test_an_optimal_set_has_the_least_variance_in_linear_models():
         total = np.linalg.inv(np.eye(len(index)) - paths)
 
         def variance(members, covariance=total @ total.T, index=index, x=x, y=y):
-            def left(node, given):
-                rows = [index[name] for name in (node, *given)]
+            def left(target, given):
+                rows = [index[name] for name in (target, *given)]
                 return 1 / np.linalg.inv(covariance[np.ix_(rows, rows)])[0, 0]
 
             return left(y, [x, *members]) / left(x, members)
@@ -148,12 +148,16 @@ def test_implied_independencies():
 
 
 def test_dagitty_text_with_groups_quotes_and_positions():
-    dag = Dag.from_dagitty('dag { bb="0,0,1,1" "blood pressure" [latent,pos="-1,2"] {a b}->c<-"blood pressure"; a<->b }')
+    dag = Dag.from_dagitty(
+        'dag { bb="0,0,1,1" "blood pressure" [latent,pos="-1,2"] {a b}->c<-"blood pressure"; a<->b }'
+    )
     assert dag.directed == [("a", "c"), ("b", "c"), ("blood pressure", "c")]
     assert dag.bidirected == [("a", "b")] and dag.latent == {"blood pressure"}
 
 
-@pytest.mark.parametrize("text", ["pdag { a -> b }", "dag { a -- b }", "dag { a -> }", "dag { a -> b -> a }", "dag { a [x }"])
+@pytest.mark.parametrize(
+    "text", ["pdag { a -> b }", "dag { a -- b }", "dag { a -> }", "dag { a -> b -> a }", "dag { a [x }"]
+)
 def test_text_that_is_no_dag_is_refused(text):
     with pytest.raises(Refusal):
         Dag.from_dagitty(text)

@@ -16,7 +16,8 @@ _EXPLAINED, _BACKGROUND = 60, 12
 
 @dataclass(frozen=True)
 class Explained:
-    """`shap` is `rows` x inputs x grades; `sampled` marks the rows drawn at random. `refits` predict the fold's rows."""
+    """`shap` is `rows` x inputs x grades; `sampled` marks the rows drawn at random. `refits` predict the fold's rows.
+    """
 
     rows: np.ndarray
     sampled: np.ndarray
@@ -31,7 +32,10 @@ def inputs_of(data: Development) -> list[str]:
 def explain(
     data: Development, ablations: Mapping[str, tuple[str, ...]], also: np.ndarray, seed: Seed, job: tuple[int, Choice]
 ) -> Explained:
-    """The best learned model is explained even where the Markov model beat it. `also` marks rows that must be explained."""
+    """The best learned model is explained even where the Markov model beat it.
+
+    `also` marks rows that must be explained.
+    """
     fold, choice = job
     held, seed, inputs = data.folds == fold, seed / fold, inputs_of(data)
     rng, frame = seed.rng(), data.features.frame
@@ -51,7 +55,9 @@ def explain(
     if len(inputs) > 10:  # ranked on the training rows, so that the fold stays unseen
         importance = np.abs(shap(rng.permutation(np.flatnonzero(~held))[:_EXPLAINED], background[:4])).sum((0, 2))
         left_out[TOP_TEN] = tuple(inputs[j] for j in np.argsort(-importance, kind="stable")[10:])
-    refits = {name: data.refit(choice.learned, ~held, seed, without)(frame.filter(held)) for name, without in left_out.items()}
+    refits = {
+        name: data.refit(choice.learned, ~held, seed, without)(frame.filter(held)) for name, without in left_out.items()
+    }
     return Explained(rows, np.isin(rows, sample), shap(rows, background), {"": predictor(frame.filter(held)), **refits})
 
 

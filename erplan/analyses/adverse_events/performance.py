@@ -15,20 +15,39 @@ _MAIN = ("selected", "markov", "carry_forward")
 
 
 def add_all(
-    results: Results, forecasts: Mapping[str, Forecast], grades: tuple[str, ...], frame: pl.DataFrame, subgroups: tuple[str, ...], seed: Seed
+    results: Results,
+    forecasts: Mapping[str, Forecast],
+    grades: tuple[str, ...],
+    frame: pl.DataFrame,
+    subgroups: tuple[str, ...],
+    seed: Seed,
 ) -> None:
     main, selected = {name: forecasts[name] for name in _MAIN}, forecasts["selected"]
     add_scores(results, main | dict(forecasts), grades, seed)
     for name in subgroups:
         for level, rows in _levels(frame[name]):
-            add_scores(results, {method: found[rows] for method, found in main.items()}, grades, seed, "subgroup", name, level)
-    at_risk = {"onset": selected.current == 0, "worsening": (selected.current > 0) & (selected.current < len(grades) - 1)}
+            add_scores(
+                results, {method: found[rows] for method, found in main.items()}, grades, seed, "subgroup", name, level
+            )
+    at_risk = {
+        "onset": selected.current == 0,
+        "worsening": (selected.current > 0) & (selected.current < len(grades) - 1),
+    }
     for term, rows in at_risk.items():
         if rows.any():
             rises = {name: forecasts[name][rows].of_a_rise() for name in _MAIN[:2]}
             for name, rise in rises.items():
-                results.add(name, term, rise.mean(rise.log_losses()).interval(), auroc=rise.auroc(), n=rows.sum(), events=rise.y.sum())
-            results.add("selected", f"{term}_gain", rise.mean(rise.log_losses() - rises["selected"].log_losses()).tested())
+                results.add(
+                    name,
+                    term,
+                    rise.mean(rise.log_losses()).interval(),
+                    auroc=rise.auroc(),
+                    n=rows.sum(),
+                    events=rise.y.sum(),
+                )
+            results.add(
+                "selected", f"{term}_gain", rise.mean(rise.log_losses() - rises["selected"].log_losses()).tested()
+            )
     for name in ("selected", "isotonic"):
         for code, grade in enumerate(grades):
             for level, statistics in reliability(forecasts[name].probabilities[:, code], selected.y == code):
@@ -59,7 +78,9 @@ def add_scores(
             scores["log_loss"] = found.mean(found.log_losses()).interval() | {"n": len(found.y)}
         if method not in _MAIN[1:] and "markov" in forecasts:
             baseline = forecasts["markov"].log_losses()
-            scores["gain"] = found.mean(baseline - found.log_losses()).tested() | {"share": 1 - found.log_losses().mean() / baseline.mean()}
+            scores["gain"] = found.mean(baseline - found.log_losses()).tested() | {
+                "share": 1 - found.log_losses().mean() / baseline.mean()
+            }
         for term, grade, statistics in found.classification(seed.rng()):
             if grade is None:
                 scores[term] = statistics
@@ -67,7 +88,9 @@ def add_scores(
                 results.add(method, term, statistics, level=grades[grade])
         for term, statistics in scores.items():
             # Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick out.
-            results.add(method, f"{term}_within" if group else term, statistics, group=group, variable=variable, level=level)
+            results.add(
+                method, f"{term}_within" if group else term, statistics, group=group, variable=variable, level=level
+            )
 
 
 def add_refits(results: Results, refits: Mapping[str, Forecast], seed: Seed) -> None:
@@ -76,7 +99,9 @@ def add_refits(results: Results, refits: Mapping[str, Forecast], seed: Seed) -> 
     for name, found in refits.items():
         f1 = next(found.classification(seed.rng()))[2]["estimate"]
         loss = found.mean(found.log_losses() - whole).tested() if name else {}
-        results.add("selected", "refit", loss, group=name or "all inputs", log_loss=found.log_losses().mean(), weighted_f1=f1)
+        results.add(
+            "selected", "refit", loss, group=name or "all inputs", log_loss=found.log_losses().mean(), weighted_f1=f1
+        )
 
 
 def _levels(column: pl.Series) -> Iterator[tuple[str, np.ndarray]]:

@@ -35,17 +35,30 @@ def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
     later = visits.with_row_index().select("patient", "day", target="index")
     wanted = visits.select("patient", pl.col("day") + (options.horizon or 0))
     target = wanted.join_asof(
-        later, on="day", by="patient", strategy="forward", allow_exact_matches=bool(options.horizon), check_sortedness=False
+        later,
+        on="day",
+        by="patient",
+        strategy="forward",
+        allow_exact_matches=bool(options.horizon),
+        check_sortedness=False,
     )["target"]
     paired = target.is_not_null()
     table = records.table.keep(paired, "Visits that have a later one to predict")
     cohort, target = np.full(len(table), "development"), target.drop_nulls()
     if options.follow_up:
         with problems.under("follow_up"):
-            cohort[_marked(records, options.follow_up, pl.col("mark").cum_max(), "every visit after some time").gather(target)] = "follow-up"
+            cohort[
+                _marked(records, options.follow_up, pl.col("mark").cum_max(), "every visit after some time").gather(
+                    target
+                )
+            ] = "follow-up"
     if options.external:
         with problems.under("external"):
-            cohort[_marked(records, options.external, pl.col("mark").max(), "all of a patient's visits or none").filter(paired)] = "external"
+            cohort[
+                _marked(records, options.external, pl.col("mark").max(), "all of a patient's visits or none").filter(
+                    paired
+                )
+            ] = "external"
     y, patients = visits["grade"].gather(target).to_numpy(), visits["patient"].filter(paired).to_numpy().astype(int)
     _require_enough(table, records.grades, y, patients, cohort == "development", problems)
     inputs = list(dict.fromkeys(column.source for column in features.columns))
@@ -57,9 +70,13 @@ def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
     for name in set(options.subgroups) - set(options.covariates):
         problems.add("subgroups", f"{name!r} is not under `covariates`. {nearest(name, options.covariates)}")
     if options.patient and options.patient not in table.subjects().filter(cohort == "development"):
-        problems.add("patient", f"{options.patient!r} has no visit to predict among the patients used for fitting. Name another.")
+        problems.add(
+            "patient", f"{options.patient!r} has no visit to predict among the patients used for fitting. Name another."
+        )
     problems.refuse()
-    own = pl.DataFrame(records.table.variable(name) for name in options.time_varying if name in records.table.frame.columns)
+    own = pl.DataFrame(
+        records.table.variable(name) for name in options.time_varying if name in records.table.frame.columns
+    )
     description = Description(
         methods=options.METHODS,
         flow=table.flow,
@@ -85,13 +102,20 @@ def _marked(records: Records, condition: str, closed: pl.Expr, what: str) -> pl.
     if not mark.any():
         raise Refusal(f"No visit meets {condition!r}. Check it against the data.")
     if (gaps := records.visits.with_columns(mark=mark).select(closed.over("patient")).to_series() != mark).any():
-        raise Refusal(f"It must mark {what}, or fitting would see what it is tested on. It does not for {records.table.who(gaps)}.")
+        raise Refusal(
+            f"It must mark {what}, or fitting would see what it is tested on. It does not for {records.table.who(gaps)}."
+        )
     return mark
 
 
-def _require_enough(table: Table, grades: tuple[str, ...], y: np.ndarray, patients: np.ndarray, used: np.ndarray, problems: Problems) -> None:
+def _require_enough(
+    table: Table, grades: tuple[str, ...], y: np.ndarray, patients: np.ndarray, used: np.ndarray, problems: Problems
+) -> None:
     if (count := len(np.unique(patients[used]))) < FEWEST_PATIENTS:
-        problems.add("data", f"Only {count} patients have a visit to predict, and fitting needs {FEWEST_PATIENTS}. Widen the population.")
+        problems.add(
+            "data",
+            f"Only {count} patients have a visit to predict, and fitting needs {FEWEST_PATIENTS}. Widen the population.",
+        )
     if len(grades) < 2:
         problems.add("grade", f"The only grade is {listed(grades)}, so there is nothing to predict. Check the column.")
     for code, grade in enumerate(grades):

@@ -22,5 +22,9 @@ def score(options: AdverseEventsOptions, catalog: Catalog, model: Path) -> pl.Da
     # A level of a time-varying category that these visits never hold has no column here, and is zero throughout.
     absent = [name for name in predictor.encoder.names if name not in features.columns and "=" in name]
     probabilities = predictor(features.with_columns(pl.lit(0.0).alias(name) for name in absent))
-    each = {"subject": records.table.subjects(), "time": records.table.frame[options.time], "grade": features["current_grade"].cast(pl.String)}
+    each = {
+        "subject": records.table.subjects(),
+        "time": records.table.frame[options.time],
+        "grade": features["current_grade"].cast(pl.String),
+    }
     return pl.DataFrame(each | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T)})

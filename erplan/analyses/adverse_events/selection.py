@@ -42,16 +42,29 @@ class Development:
     folds: np.ndarray
 
     def fit(
-        self, engineering: str, settings: Mapping[str, tuple[float, ...]], rows: np.ndarray, seed: Seed, without: Collection[str] = ()
+        self,
+        engineering: str,
+        settings: Mapping[str, tuple[float, ...]],
+        rows: np.ndarray,
+        seed: Seed,
+        without: Collection[str] = (),
     ) -> GradePredictor:
         """`without` names inputs to leave out."""
-        columns = (c for c in self.features.columns if engineering in (c.engineerings or [engineering]) and c.source not in without)
+        columns = (
+            c
+            for c in self.features.columns
+            if engineering in (c.engineerings or [engineering]) and c.source not in without
+        )
         names = [column.name for column in columns] if settings else [CURRENT_GRADE]
         frame = pl.DataFrame(self.features.frame[name] for name in names).filter(rows)
         return GradePredictor.fit(frame, self.y[rows], self.grades, settings, seed.integer)
 
-    def refit(self, candidate: Candidate, rows: np.ndarray, seed: Seed, without: Collection[str] = ()) -> GradePredictor:
-        return self.fit(candidate.engineering, {learner: (value,) for learner, value in candidate.settings}, rows, seed, without)
+    def refit(
+        self, candidate: Candidate, rows: np.ndarray, seed: Seed, without: Collection[str] = ()
+    ) -> GradePredictor:
+        return self.fit(
+            candidate.engineering, {learner: (value,) for learner, value in candidate.settings}, rows, seed, without
+        )
 
 
 @dataclass(frozen=True)
@@ -72,17 +85,28 @@ class Search:
     def __init__(self, data: Development, engineerings: tuple[str, ...], learners: tuple[str, ...], seed: Seed) -> None:
         self.data, self.engineerings, self.learners = data, engineerings, learners
         self.folds = tuple(range(data.folds.max() + 1))
-        jobs = [(out, way) for size in (1, 2) for out in itertools.combinations(self.folds, size) for way in ("", *engineerings)]
+        jobs = [
+            (out, way)
+            for size in (1, 2)
+            for out in itertools.combinations(self.folds, size)
+            for way in ("", *engineerings)
+        ]
         self._fitted = dict(zip(jobs, spread("fitting", partial(_predict_left_out, data, learners, seed), jobs)))
 
     def predictions(self, candidate: Candidate, unseen: int | None = None) -> np.ndarray:
-        """Each row's probabilities from the fit without its fold, and without the fold `unseen`, whose own rows are NaN."""
+        """Each row's probabilities from the fit without its fold, and without the fold `unseen`, whose own rows are
+        NaN.
+        """
         found = np.full((len(self.data.y), self.data.grades), np.nan)
         for fold in set(self.folds) - {unseen}:
             out = tuple(sorted({fold, fold if unseen is None else unseen}))
             members = self._fitted[out, candidate.engineering]
-            picked = [members[self.learners.index(name)][SETTINGS[name].index(value)] for name, value in candidate.settings]
-            found[self.data.folds == fold] = np.mean(picked or [members[0][0]], axis=0)[self.data.folds[np.isin(self.data.folds, out)] == fold]
+            picked = [
+                members[self.learners.index(name)][SETTINGS[name].index(value)] for name, value in candidate.settings
+            ]
+            found[self.data.folds == fold] = np.mean(picked or [members[0][0]], axis=0)[
+                self.data.folds[np.isin(self.data.folds, out)] == fold
+            ]
         return found
 
     def choose(self, unseen: int | None = None) -> Choice:
@@ -95,7 +119,9 @@ class Search:
 
         tuned = []
         for way in self.engineerings:
-            singles = [min((Candidate(way, ((name, value),)) for value in SETTINGS[name]), key=loss) for name in self.learners]
+            singles = [
+                min((Candidate(way, ((name, value),)) for value in SETTINGS[name]), key=loss) for name in self.learners
+            ]
             tuned += singles + [Candidate(way, tuple(single.settings[0] for single in singles))] * (len(singles) > 1)
         learned = min(tuned, key=loss)
         best = min(Candidate(""), learned, key=loss)
@@ -107,7 +133,9 @@ class Search:
         return Choice((*tuned, Candidate("")), best, learned, Isotonic.fit(raw, y), helps)
 
 
-def _predict_left_out(data: Development, learners: tuple[str, ...], seed: Seed, job: tuple[tuple[int, ...], str]) -> list[np.ndarray]:
+def _predict_left_out(
+    data: Development, learners: tuple[str, ...], seed: Seed, job: tuple[tuple[int, ...], str]
+) -> list[np.ndarray]:
     out, engineering = job
     left_out, settings = np.isin(data.folds, out), {name: SETTINGS[name] for name in learners if engineering}
     predictor = data.fit(engineering, settings, ~left_out, seed / str(out) / engineering)

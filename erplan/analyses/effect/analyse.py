@@ -37,7 +37,11 @@ class Fitted:
         """On the log scale for a ratio."""
         source = self.coefficients if term in ("conditional_odds_ratio", "hazard_ratio") else self.means
         assert source
-        return source.log_ratio(arm, versus, odds=term == "odds_ratio") if term in _RATIOS[:2] else source.difference(arm, versus)
+        return (
+            source.log_ratio(arm, versus, odds=term == "odds_ratio")
+            if term in _RATIOS[:2]
+            else source.difference(arm, versus)
+        )
 
 
 def analyse(options: EffectOptions, prepared: PreparedEffect, seed: Seed) -> Results:
@@ -47,14 +51,24 @@ def analyse(options: EffectOptions, prepared: PreparedEffect, seed: Seed) -> Res
         fitted = _fit(data, options)
         for index, arm in enumerate(arms):
             counts = {"n": (data.arm == index).sum()}
-            counts |= {} if data.outcome.type == "continuous" else {"events": data.outcome.events[data.arm == index].sum()}
+            counts |= (
+                {} if data.outcome.type == "continuous" else {"events": data.outcome.events[data.arm == index].sum()}
+            )
             results.add(method, "patients", counts, arm=arm)
             if fitted.means:
                 results.add(method, "mean", fitted.means.interval(index), arm=arm, at=options.horizon)
             if data.chances is not None:
                 results.add(method, "overlap", overlap(data.chances[:, index], data.arm == index), arm=arm)
-        for term, (versus, index) in itertools.product(_terms(data, options), itertools.combinations(range(len(arms)), 2)):
-            results.add(method, term, _statistics(term, fitted.contrast(term, index, versus)), arm=arms[index], versus=arms[versus])
+        for term, (versus, index) in itertools.product(
+            _terms(data, options), itertools.combinations(range(len(arms)), 2)
+        ):
+            results.add(
+                method,
+                term,
+                _statistics(term, fitted.contrast(term, index, versus)),
+                arm=arms[index],
+                versus=arms[versus],
+            )
         if prepared.dose is not None:
             timed, robust = data.outcome.type == "time_to_event", options.variance == "robust"
             trend = survival.cox_trend(data, prepared.dose) if timed else arm_effects.trend(data, prepared.dose, robust)
@@ -80,7 +94,9 @@ def _comparison(prepared: PreparedEffect, options: EffectOptions, method: str) -
         arm=arm,
         x=encoder(covariates) if encoder.covariates else np.empty((len(arm), 0)),
         factors=np.array([j if encoder.covariates[j].levels else -1 for j in encoder.owners], int),
-        strata=np.unique(strata.fill_null(-1).to_numpy(), axis=0, return_inverse=True)[1].ravel() if strata.width else 0 * arm,
+        strata=np.unique(strata.fill_null(-1).to_numpy(), axis=0, return_inverse=True)[1].ravel()
+        if strata.width
+        else 0 * arm,
         in_strata=np.array([encoder.names[j] in options.strata for j in encoder.owners], bool),
         chances=arm_chances(trial) if adjusted and trial.identification.confounded else None,
     )
@@ -119,13 +135,19 @@ def _add_subgroup(
         try:
             if np.bincount(data.arm[rows], minlength=len(arms)).min() < 2:
                 raise Refusal("An arm has fewer than two patients there.")
-            fitted = _fit(data[rows], options if term != "hazard_ratio" else options.model_copy(update={"horizon": None}))
+            fitted = _fit(
+                data[rows], options if term != "hazard_ratio" else options.model_copy(update={"horizon": None})
+            )
         except Refusal as refusal:
             fitted = None
-            warnings.warn(f"No effect is estimated where {subgroup.name} is {level}. {refusal}", ErplanWarning, stacklevel=2)
+            warnings.warn(
+                f"No effect is estimated where {subgroup.name} is {level}. {refusal}", ErplanWarning, stacklevel=2
+            )
         for index, arm in enumerate(arms[1:], 1):
             found[arm].append(effect := fitted.contrast(term, index, 0) if fitted else Estimate(np.nan, np.nan))
             statistics = _statistics(term, effect) | {"n": np.isin(data.arm[rows], (0, index)).sum()}
-            results.add(method, "subgroup_effect", statistics, arm=arm, versus=arms[0], variable=subgroup.name, level=level)
+            results.add(
+                method, "subgroup_effect", statistics, arm=arm, versus=arms[0], variable=subgroup.name, level=level
+            )
     for arm, effects in found.items():
         results.add(method, "interaction", homogeneity(effects), arm=arm, versus=arms[0], variable=subgroup.name)

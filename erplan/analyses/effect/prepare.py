@@ -27,7 +27,9 @@ class PreparedEffect(PreparedTrial[pl.Series]):
 
 
 def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
-    trial = checked_trial(options, context, lambda table: read_arms(table, options, options.arms), options.missing_covariates)
+    trial = checked_trial(
+        options, context, lambda table: read_arms(table, options, options.arms), options.missing_covariates
+    )
     strata = [trial.table.categories(name) for name in options.strata if name in trial.covariates.columns]
     trial = replace(trial, covariates=trial.covariates.with_columns(strata))
     problems, arms, codes = Problems(), levels_of(trial.cause), trial.cause.to_physical().to_numpy()
@@ -36,11 +38,14 @@ def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
     for index, arm in enumerate(arms):
         events, size = trial.outcome.events[codes == index].sum(), (codes == index).sum()
         if size < 2:
-            problems.add("treatment", f"The arm {arm!r} has one patient, which gives no variance. Exclude it with `where`.")
+            problems.add(
+                "treatment", f"The arm {arm!r} has one patient, which gives no variance. Exclude it with `where`."
+            )
         elif kind != "continuous" and (events == 0 or (kind == "binary" and events == size)):
             problems.add(
                 "outcome",
-                f"{'No' if events == 0 else 'Every'} patient in the arm {arm!r} had the event. That is separation: the model "
+                f"{'No' if events == 0 else 'Every'} patient in the arm {arm!r} had the event. That is separation: "
+                "the model "
                 'has no finite estimate. Pool or exclude that arm, or describe the events with kind = "summary".',
             )
     if options.variance and (confounded or options.variance not in _VARIANCES[kind]):
@@ -53,7 +58,9 @@ def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
         problems.add("primary_term", f"{term!r} does not apply to this outcome. Choose from {', '.join(_TERMS[kind])}.")
     if confounded and (methods[0] == "unadjusted" or term == "log_rank"):
         key = "primary_term" if term == "log_rank" else "methods"
-        problems.add(key, "The diagram shows confounding, so findings cannot rest on an unadjusted comparison. Remove this key.")
+        problems.add(
+            key, "The diagram shows confounding, so findings cannot rest on an unadjusted comparison. Remove this key."
+        )
     if kind == "time_to_event" and (options.horizon or confounded or term in ("difference", "ratio")):
         with problems.under(""):
             require_follow_up(trial.outcome, options.horizon, codes)
@@ -67,7 +74,7 @@ def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
             subgroups.append(column := trial.table.categories(name))
             numeric = not levels_of(trial.table.variable(name))
             if len(levels_of(column)) > (10 if numeric else MOST_SUBGROUP_LEVELS):
-                raise Refusal(f"{name!r} has {len(levels_of(column))} values. Derive its groups, as in \"{name} >= 65\".")
+                raise Refusal(f'{name!r} has {len(levels_of(column))} values. Derive its groups, as in "{name} >= 65".')
     problems.refuse()
     return PreparedEffect(
         trial=trial,

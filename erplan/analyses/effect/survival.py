@@ -27,7 +27,15 @@ def add_kaplan_meier(results: Results, data: Comparison, arms: tuple[str, ...]) 
         lower, upper = curve.limits()
         # Past 500 steps a curve is given at 500 of them, which a figure cannot tell from all.
         for k in np.unique(np.linspace(0, len(curve.times) - 1, 500).round().astype(int)):
-            results.add(METHOD, "survival", arm=arm, at=curve.times[k], estimate=curve.survival[k], lower=lower[k], upper=upper[k])
+            results.add(
+                METHOD,
+                "survival",
+                arm=arm,
+                at=curve.times[k],
+                estimate=curve.survival[k],
+                lower=lower[k],
+                upper=upper[k],
+            )
         for time in np.arange(0, last + step / 1e6, step):
             results.add(METHOD, "at_risk", arm=arm, at=time, n=(outcome.y >= time).sum())
         results.add(METHOD, "follow_up", arm=arm, max=outcome.y.max())

@@ -59,7 +59,9 @@ def _add_contrast(results: Results, model: AdjustedCurve, data: Exposed) -> None
     results.add(METHOD, "contrast", means.difference(1, 0).tested() | {"reference": reference}, at=at)
     # A difference in means becomes a risk ratio by VanderWeele and Ding's approximation, exp(0.91 d).
     found = means.log_ratio(1, 0) if data.risk else means.difference(1, 0)
-    ratio = found.interval(lambda value: float(np.exp(np.clip(value * (1 if data.risk else 0.91 / data.y.std()), -30, 30))))
+    ratio = found.interval(
+        lambda value: float(np.exp(np.clip(value * (1 if data.risk else 0.91 / data.y.std()), -30, 30)))
+    )
     nearest = float(np.clip(1, ratio["lower"], ratio["upper"]))
     results.add(METHOD, "e_value", at=at, estimate=e_value(ratio["estimate"]), for_limit=e_value(nearest))
 
@@ -77,4 +79,6 @@ def _add_doses(results: Results, model: AdjustedCurve, data: Exposed, dose: pl.S
     for k, level in enumerate(levels):
         results.add(METHOD, "dose_response", means.interval(k), arm=level)
         if k != lowest:
-            results.add(METHOD, "dose_difference", means.difference(k, lowest).tested(), arm=level, versus=levels[lowest])
+            results.add(
+                METHOD, "dose_difference", means.difference(k, lowest).tested(), arm=level, versus=levels[lowest]
+            )

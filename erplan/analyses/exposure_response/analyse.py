@@ -50,7 +50,9 @@ def exposed(trial: Trial[Exposure], horizon: float | None) -> Exposed:
     return Exposed(exposure, x, encoder.owners, y, trial.outcome.type != "continuous", trial.table.clusters())
 
 
-def _add_parametric(results: Results, method: str, terms: tuple[str, ...], fit: exposure_models.Parametric, grid: Grid) -> None:
+def _add_parametric(
+    results: Results, method: str, terms: tuple[str, ...], fit: exposure_models.Parametric, grid: Grid
+) -> None:
     results.add(method, "fit", identified=bool(fit.parameters), at_bound=fit.at_bound)
     for term, found in zip(terms, fit.parameters or [Estimate(np.nan, np.nan)] * len(terms)):
         if term == "ec50":  # its interval comes from the log scale, and its error from the delta method
@@ -66,12 +68,18 @@ def _add_observed(results: Results, data: Exposed, dose: pl.Series | None) -> No
     bins, names = exposure_bins(data.exposure, 4 if len(data.y) < 400 else 8)
     for index, name in enumerate(names):
         part = data[bins == index]
-        found = exact_interval(part.y.sum(), len(part.y)) if data.bernoulli else Estimate.mean_of(part.y, part.clusters).interval()
+        found = (
+            exact_interval(part.y.sum(), len(part.y))
+            if data.bernoulli
+            else Estimate.mean_of(part.y, part.clusters).interval()
+        )
         found |= {"n": len(part.y), "exposure_min": part.exposure.min(), "exposure_max": part.exposure.max()}
         results.add("observed", "quantile", found, group=name, at=np.median(part.exposure))
     for level in [] if dose is None else levels_of(dose):
         exposure = data.exposure[np.asarray(dose == level)]
-        centiles = dict(zip(("p05", "p25", "median", "p75", "p95"), np.quantile(exposure, [0.05, 0.25, 0.5, 0.75, 0.95])))
+        centiles = dict(
+            zip(("p05", "p25", "median", "p75", "p95"), np.quantile(exposure, [0.05, 0.25, 0.5, 0.75, 0.95]))
+        )
         results.add("observed", "dose_exposure", centiles | {"n": len(exposure)}, arm=level)
 
 
@@ -79,4 +87,6 @@ def _add_truth(results: Results, trial: Trial[Exposure], exposure: str, truth: T
     predictor, effect = (trial.table.numbers(name).to_numpy() for name in (truth.predictor, truth.effects[exposure]))
     order = np.argsort(trial.cause.values)
     linear = (predictor - effect + shift for shift in np.interp(grid.points, trial.cause.values[order], effect[order]))
-    grid.add(results, "truth", [{"estimate": np.mean(v if trial.outcome.type == "continuous" else expit(v))} for v in linear])
+    grid.add(
+        results, "truth", [{"estimate": np.mean(v if trial.outcome.type == "continuous" else expit(v))} for v in linear]
+    )

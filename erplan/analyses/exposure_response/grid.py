@@ -22,8 +22,13 @@ class Grid:
         if len(points) > 20:
             centiles = np.quantile(exposure[exposure > 0], np.linspace(0.025, 0.975, 21))
             inner = np.r_[centiles, np.linspace(centiles[0], centiles[-1], 21)]
-            points = np.r_[points[points == 0], np.clip([float(f"{value:.4g}") for value in inner], centiles[0], centiles[-1])]
-        return cls(np.unique([float(f"{value:.10g}") for value in (*points, *asked)]), tuple(float(f"{at:.10g}") for at in asked))
+            points = np.r_[
+                points[points == 0], np.clip([float(f"{value:.4g}") for value in inner], centiles[0], centiles[-1])
+            ]
+        return cls(
+            np.unique([float(f"{value:.10g}") for value in (*points, *asked)]),
+            tuple(float(f"{at:.10g}") for at in asked),
+        )
 
     def add(self, results: Results, method: str, statistics: Sequence[Mapping[str, float]]) -> None:
         for at, found in zip(self.points, statistics, strict=True):

@@ -30,14 +30,18 @@ def prepare(options: ExposureResponseOptions, context: Context) -> PreparedTrial
     if trial.identification.basis == "randomized" and not _is_assigned(trial.cause):
         problems.add(
             "randomized",
-            f"{options.exposure!r} is measured, not assigned: it varies within a dose, and whatever makes it vary may also "
-            "affect the outcome. Draw a [dag] with those confounders.",
+            f"{options.exposure!r} is measured, not assigned: it varies within a dose, and whatever makes it vary may "
+            "also affect the outcome. Draw a [dag] with those confounders.",
         )
     for at in options.at:
         if not exposure.min() <= at <= exposure.max():
-            problems.add("at", f"{at:g} is outside the observed exposures, {exposure.min():g} to {exposure.max():g}. Remove it.")
+            problems.add(
+                "at", f"{at:g} is outside the observed exposures, {exposure.min():g} to {exposure.max():g}. Remove it."
+            )
     if len(exposure) < FEWEST_ROWS or trial.table.flow[-1].subjects < FEWEST_PATIENTS:
-        problems.add("data", f"A curve needs {FEWEST_ROWS} rows from {FEWEST_PATIENTS} patients or more. Widen the population.")
+        problems.add(
+            "data", f"A curve needs {FEWEST_ROWS} rows from {FEWEST_PATIENTS} patients or more. Widen the population."
+        )
     if outcome.type == "time_to_event":
         with problems.under(""):
             require_follow_up(outcome, options.horizon, exposure > 0)
@@ -46,8 +50,9 @@ def prepare(options: ExposureResponseOptions, context: Context) -> PreparedTrial
         if min(events, len(exposure) - events) < FEWEST_EVENTS:
             problems.add(
                 "outcome",
-                f"{events} of {len(exposure)} rows have the event: too few events, or too few without, for a curve, which "
-                f"needs {FEWEST_EVENTS} of each. Describe them with kind = \"summary\".",
+                f"{events} of {len(exposure)} rows have the event: too few events, or too few without, for a curve, "
+                "which "
+                f'needs {FEWEST_EVENTS} of each. Describe them with kind = "summary".',
             )
     for covariate in trial.covariates:
         with problems.under("adjust" if covariate.name not in options.covariates else "covariates"):
@@ -70,24 +75,31 @@ def _exposure(table: Table, options: ExposureResponseOptions) -> Exposure:
         values = table.complete(table.numbers(options.exposure)).to_numpy()
         if (values < 0).any():
             raise Refusal(
-                f"{options.exposure!r} is negative for {table.who(values < 0)}. Give it on its own scale, with zero for "
-                "placebo; erplan takes logs itself. If that is a code for missing, list it under `missing`."
+                f"{options.exposure!r} is negative for {table.who(values < 0)}. Give it on its own scale, with zero "
+                "for placebo; erplan takes logs itself. If that is a code for missing, list it under `missing`."
             )
         if np.ptp(values) == 0:
-            raise Refusal(f"{options.exposure!r} is constant, at {values[0]:g}, so it has no curve. Check the column and filters.")
+            raise Refusal(
+                f"{options.exposure!r} is constant, at {values[0]:g}, so it has no curve. Check the column and filters."
+            )
     if options.dose is None:
         return Exposure(values, None)
     with keyed("dose"):
         dose = table.complete(table.categories(options.dose))
         if len(levels_of(dose)) > MOST_DOSES:
-            raise Refusal(f"{options.dose!r} has more than {MOST_DOSES} values. Name the column with the assigned dose level.")
+            raise Refusal(
+                f"{options.dose!r} has more than {MOST_DOSES} values. Name the column with the assigned dose level."
+            )
     return Exposure(values, dose)
 
 
 def _is_assigned(exposure: Exposure) -> bool:
     distinct = len(np.unique(exposure.values))
     if exposure.dose is not None:
-        return pl.DataFrame([exposure.dose.alias("dose"), pl.Series("e", exposure.values)]).n_unique() == exposure.dose.n_unique()
+        return (
+            pl.DataFrame([exposure.dose.alias("dose"), pl.Series("e", exposure.values)]).n_unique()
+            == exposure.dose.n_unique()
+        )
     return distinct <= min(MOST_DOSES, len(exposure.values) / 3)
 
 
@@ -103,7 +115,7 @@ def _require_overlap(trial: Trial[Exposure], covariate: pl.Series, options: Expo
             if own[1] < others[0] or others[1] < own[0] or (own[1] == 0 and np.mean(exposure[~inside] == 0) < 0.2):
                 raise Refusal(
                     f"Exposure does not overlap between the values of {covariate.name!r}: where it is {level}, "
-                    f"{options.exposure!r} runs from {own[0]:.3g} to {own[1]:.3g}, unlike elsewhere. Adjusting for it would "
-                    "absorb the effect of exposure. Remove it (and any edge from it to the outcome), or filter to values "
-                    "that overlap."
+                    f"{options.exposure!r} runs from {own[0]:.3g} to {own[1]:.3g}, unlike elsewhere. Adjusting for it "
+                    "would absorb the effect of exposure. Remove it (and any edge from it to the outcome), or filter "
+                    "to values that overlap."
                 )

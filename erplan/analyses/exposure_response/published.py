@@ -27,7 +27,9 @@ def add_published(
     variables = pl.DataFrame([pl.Series(options.exposure, data.exposure), *trial.covariates])
     encoder, binary = Encoder.of(variables, impute=False), trial.outcome.type == "binary"
     boosting, strata = Boosting(encoder(variables), data.y, binary), trial.outcome.events & data.risk
-    settings = boosting.tuned(assign_folds(5, (seed / "tuning").rng(), strata, data.clusters), (seed / "tuning").integer)
+    settings = boosting.tuned(
+        assign_folds(5, (seed / "tuning").rng(), strata, data.clusters), (seed / "tuning").integer
+    )
     for name, value in settings.items():
         results.add(METHOD, "setting", variable=name, estimate=value)
 
@@ -60,7 +62,12 @@ def add_published(
 
 
 def _add_dependence(
-    results: Results, trial: Trial[Exposure], variable: pl.Series, samples: np.ndarray, truth: str | None, is_exposure: bool
+    results: Results,
+    trial: Trial[Exposure],
+    variable: pl.Series,
+    samples: np.ndarray,
+    truth: str | None,
+    is_exposure: bool,
 ) -> pl.DataFrame:
     """Add a variable's SHAP values by decile or level, and return them by patient.
 

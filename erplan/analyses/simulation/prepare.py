@@ -8,7 +8,9 @@ from erplan.record import Description
 
 
 def prepare(options: SimulationOptions, context: Context) -> Prepared:
-    foreign = [method for method in options.METHODS if (method in SubgroupsOptions.METHODS) != (options.design == "subgroups")]
+    foreign = [
+        method for method in options.METHODS if (method in SubgroupsOptions.METHODS) != (options.design == "subgroups")
+    ]
     unfit = unfit_methods(options.outcome) | dict.fromkeys(foreign, f"does not apply to the design {options.design!r}")
     methods = context.methods(options, unfit)
     return Prepared(description=Description(methods), needs_r=bool(IN_R.intersection(methods)))

@@ -47,7 +47,9 @@ def subgroups(options: SimulationOptions, cell: Cell, method: str, seed: Seed) -
     drawn = subgroup_trial(seed.rng(), cell.n + NEW_PATIENTS, cell.scenario, cell.beta, cell.beta0, options.outcome)
     trial, new = drawn[: cell.n], drawn[cell.n :]
     y = trial["y"].to_numpy().astype(float)
-    patients = Patients(trial.select(COVARIATES), Outcome(options.outcome, y), y, trial["arm"].to_numpy(), np.full(cell.n, 0.5))
+    patients = Patients(
+        trial.select(COVARIATES), Outcome(options.outcome, y), y, trial["arm"].to_numpy(), np.full(cell.n, 0.5)
+    )
     fitted = fit(method, options, patients, new.select(COVARIATES), seed / method)
     yield Measure("auc", None, auroc(new["true_effect"].to_numpy() > 0, fitted.effects))
     importance = dict(zip(COVARIATES, fitted.importance))
@@ -65,7 +67,9 @@ def _adjusted(trial: pl.DataFrame, seed: Seed) -> Iterator[Measure]:
     """Against the true risk of a large population, over the central 90% of exposure."""
     x, population = trial.select(_INDUCTION).to_numpy(), two_stage_trial((seed / "population").rng(), 50_000)
     ranked = population.filter(r_I=1).sort("t_I")
-    at, effect = ranked[(np.linspace(0.05, 0.95, 19) * len(ranked)).astype(int)].select("t_I", "true_t_I_y1").to_numpy().T
+    at, effect = (
+        ranked[(np.linspace(0.05, 0.95, 19) * len(ranked)).astype(int)].select("t_I", "true_t_I_y1").to_numpy().T
+    )
     truth = expit((population["true_y1"] - population["true_t_I_y1"]).to_numpy() + effect[:, None]).mean(1)
     data = Exposed(x[:, 0], x[:, 1:], np.arange(5), trial["y1"].to_numpy().astype(float), True, np.arange(len(x)))
     means = AdjustedCurve(data).means(at)
@@ -83,7 +87,9 @@ def _published(trial: pl.DataFrame, samples: int, seed: Seed) -> Iterator[Measur
         explainer = Explainer(boosting, settings, np.arange(len(_INDUCTION)), rows)
         inside = boosting.margin(boosting.fit(settings, np.ones(len(y)), seed.integer), boosting.x)
         yield Measure("auc", f"{name}, in sample", auroc(y, inside))
-        yield Measure("auc", f"{name}, out of sample", auroc(y, explainer.crossed(assign_folds(10, seed.rng(), y), seed)[0]))
+        yield Measure(
+            "auc", f"{name}, out of sample", auroc(y, explainer.crossed(assign_folds(10, seed.rng(), y), seed)[0])
+        )
     bins, effect = exposure_bins(boosting.x[:, 0], 10)[0], trial["true_t_I_y1"].to_numpy()
     truth = np.bincount(bins, effect - effect.mean()) / np.bincount(bins)
     for name, share in _RESAMPLING.items():

@@ -36,7 +36,9 @@ def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed:
     add = partial(results.add, arm=active, versus=control)
     add("doubly_robust", "average_effect", Estimate.mean_of(scores).tested() | {"n": len(scores)})
     later = folds > 0
-    judged = {method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later]) for method in methods}
+    judged = {
+        method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later]) for method in methods
+    }
     for method, judge in judged.items():
         add(method, "heterogeneity", judge.heterogeneity())
         add(method, "calibration", judge.calibration().interval())
@@ -58,7 +60,13 @@ def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed:
         if rule := find_rule(trial.covariates, sign * fits[method].discovery, discovery):
             parts = {"meets the rule": scores[rule.met & ~discovery], "the others": scores[~rule.met & ~discovery]}
             for group, part in parts.items():
-                add(method, "rule_effect", Estimate.mean_of(part).tested() | {"n": len(part)}, group=group, level=rule.text)
+                add(
+                    method,
+                    "rule_effect",
+                    Estimate.mean_of(part).tested() | {"n": len(part)},
+                    group=group,
+                    level=rule.text,
+                )
             within, others = map(Estimate.mean_of, parts.values())
             add(method, "rule_effect", (within - others).tested(), group="difference", level=rule.text)
 

@@ -69,7 +69,9 @@ def fit_methods(
     for method in methods:
         unseen, crossed, cut = np.full(len(folds), np.nan), np.empty(len(folds)), discovery_folds(folds)
         for fold in range(last + 1):
-            crossed[folds == fold] = done[Job(method, "other" if fold < last else "before", fold)].effects[: (folds == fold).sum()]
+            crossed[folds == fold] = done[Job(method, "other" if fold < last else "before", fold)].effects[
+                : (folds == fold).sum()
+            ]
             if fold:
                 unseen[folds == fold] = done[Job(method, "before", fold)].effects[: (folds == fold).sum()]
         discovery = done[Job(method, "before", cut)].effects[(folds == cut).sum() :]
@@ -89,11 +91,15 @@ def run_job(options: LearnerOptions, patients: Patients, folds: np.ndarray, seed
         rows = {"all": folds >= 0, "before": folds < job.index, "other": folds != job.index}[job.rows]
     if job.rows == "before" and job.index == discovery_folds(folds):
         new = new.vstack(covariates.filter(rows))
-    return fit(job.method, options, patients[rows], new, seed / job.method / job.rows / job.index, save=job.rows == "all")
+    return fit(
+        job.method, options, patients[rows], new, seed / job.method / job.rows / job.index, save=job.rows == "all"
+    )
 
 
 def _outcome_model(patients: Patients, folds: np.ndarray, seed: Seed, fold: int) -> tuple[np.ndarray, np.ndarray]:
     encoder, known, rng = Encoder.of(patients.covariates), patients[folds != fold], (seed / fold).rng()
     x = encoder(known.covariates)
     model = OutcomeModel.fit(Sample(x, known.y, known.treated, known.propensity), rng)
-    return model(encoder(patients.covariates.filter(folds == fold))), model.prognostic_importance(x, encoder.owners, rng)
+    return model(encoder(patients.covariates.filter(folds == fold))), model.prognostic_importance(
+        x, encoder.owners, rng
+    )

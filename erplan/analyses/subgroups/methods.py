@@ -37,11 +37,15 @@ class Fit:
     model: bytes | None = None
 
 
-def fit(method: str, options: LearnerOptions, patients: Patients, new: pl.DataFrame, seed: Seed, save: bool = False) -> Fit:
+def fit(
+    method: str, options: LearnerOptions, patients: Patients, new: pl.DataFrame, seed: Seed, save: bool = False
+) -> Fit:
     """Fit a method on some patients, and predict for the `new` ones."""
     model = _estimator(method, options, patients.horizon).set_params(random_state=seed.integer)
     if method == "causal_forest" and patients.horizon:
-        model.fit(patients.covariates, patients.outcome.y, patients.treated, patients.propensity, event=patients.outcome.event)
+        model.fit(
+            patients.covariates, patients.outcome.y, patients.treated, patients.propensity, event=patients.outcome.event
+        )
     else:
         model.fit(patients.covariates, patients.y, patients.treated, patients.propensity)
     saved = io.BytesIO()

@@ -31,9 +31,13 @@ def prepare(options: SubgroupsOptions, context: Context) -> PreparedTrial[pl.Ser
         arm_chances(trial)  # refuses arms that do not overlap
     if (stated := options.propensity) is not None:
         if trial.identification.confounded:
-            problems.add("propensity", "The diagram shows confounding, so one chance cannot fit all patients. Remove it.")
+            problems.add(
+                "propensity", "The diagram shows confounding, so one chance cannot fit all patients. Remove it."
+            )
         elif abs(treated.mean() - stated) > 4 * (stated * (1 - stated) / len(treated)) ** 0.5:
-            problems.add("propensity", f"{stated} does not fit the {treated.mean():.0%} who are in {arms[1]!r}. Correct it.")
+            problems.add(
+                "propensity", f"{stated} does not fit the {treated.mean():.0%} who are in {arms[1]!r}. Correct it."
+            )
     problems.refuse()
     return PreparedTrial(
         trial=trial,
@@ -60,11 +64,17 @@ def _two_arms(arms: pl.Series) -> pl.Series:
     return arms
 
 
-def _require_enough(trial: Trial[pl.Series], options: SubgroupsOptions, treated: np.ndarray, problems: Problems) -> None:
+def _require_enough(
+    trial: Trial[pl.Series], options: SubgroupsOptions, treated: np.ndarray, problems: Problems
+) -> None:
     events, remedy = int(counted_events(trial, options).sum()), "Use fewer folds (at least 3), or a larger population."
     if (fewest := np.bincount(treated).min()) < (needed := PATIENTS_PER_FOLD_AND_ARM * options.folds):
-        problems.add("folds", f"An arm has {fewest} patients, too few for {options.folds} folds, which need {needed}. {remedy}")
+        problems.add(
+            "folds", f"An arm has {fewest} patients, too few for {options.folds} folds, which need {needed}. {remedy}"
+        )
     rarer = min(events, len(treated) - events) if trial.outcome.type == "binary" else events
     if trial.outcome.type != "continuous" and rarer < (needed := EVENTS_PER_FOLD * options.folds):
         what = "events" if rarer == events else "patients without the event"
-        problems.add("folds", f"There are {rarer} {what}, too few for {options.folds} folds, which need {needed}. {remedy}")
+        problems.add(
+            "folds", f"There are {rarer} {what}, too few for {options.folds} folds, which need {needed}. {remedy}"
+        )

@@ -26,13 +26,21 @@ def analyse(options: SummaryOptions, prepared: PreparedSummary, seed: Seed) -> R
             if levels_of(column):
                 counts = dict(column.alias("level").value_counts().iter_rows())
                 for level in levels_of(column):
-                    add("summary", variable=column.name, level=level, n=counts.get(level, 0), percent=100 * counts.get(level, 0) / size)
+                    add(
+                        "summary",
+                        variable=column.name,
+                        level=level,
+                        n=counts.get(level, 0),
+                        percent=100 * counts.get(level, 0) / size,
+                    )
             else:
                 add("summary", _numeric(column.drop_nulls().to_numpy()), variable=column.name)
             add("summary", variable=column.name, missing=column.null_count())
         if prepared.events is not None and options.events:
-            counts = _lines(prepared.events.filter(pl.col("subject").is_in(prepared.subjects.filter(rows).implode())))
-            own = {(organ_class, term): found for organ_class, term, *found in counts}
+            own_lines = _lines(
+                prepared.events.filter(pl.col("subject").is_in(prepared.subjects.filter(rows).implode()))
+            )
+            own = {(organ_class, term): found for organ_class, term, *found in own_lines}
             for organ_class, term, *_ in lines:
                 subjects, events = own.get((organ_class, term), (0, 0))
                 variable = options.events.terms[-1 if term else 0] if term or organ_class else "any event"
@@ -47,7 +55,9 @@ def _numeric(values: np.ndarray) -> dict[str, float]:
         return {"n": 0}
     centiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1], method="averaged_inverted_cdf")
     sd = values.std(ddof=1) if len(values) > 1 else np.nan
-    return {"n": len(values), "mean": values.mean(), "sd": sd} | dict(zip(("min", "q1", "median", "q3", "max"), centiles))
+    return {"n": len(values), "mean": values.mean(), "sd": sd} | dict(
+        zip(("min", "q1", "median", "q3", "max"), centiles)
+    )
 
 
 def _lines(events: pl.DataFrame) -> Iterator[tuple[str | None, str | None, int, int]]:
@@ -61,5 +71,5 @@ def _lines(events: pl.DataFrame) -> Iterator[tuple[str | None, str | None, int, 
     for organ_class, subjects, count in counted(events, "organ_class"):
         if organ_class is not None:
             yield organ_class, None, subjects, count
-        for term, *found in counted(events.filter(pl.col("organ_class").eq_missing(organ_class)), "term"):
-            yield organ_class, term, *found
+        for term, subjects, count in counted(events.filter(pl.col("organ_class").eq_missing(organ_class)), "term"):
+            yield organ_class, term, subjects, count

@@ -60,11 +60,17 @@ def _events(population: Table, context: Context, options: Events) -> pl.DataFram
     with keyed("data"):
         table = context.catalog.table(options.data)
     if not table.subject or not population.subject:
-        raise Refusal(Problem("data", "Events are matched to subjects by the subject column. Name it in both data sets."))
+        raise Refusal(
+            Problem("data", "Events are matched to subjects by the subject column. Name it in both data sets.")
+        )
     with keyed("data"):
-        require_matching_keys(table.subjects(), columns.labels(population.unfiltered[population.subject]), population.name)
+        require_matching_keys(
+            table.subjects(), columns.labels(population.unfiltered[population.subject]), population.name
+        )
     with keyed("where"):
-        counted = table.matching(options.where).fill_null(False) if options.where else pl.repeat(True, len(table), eager=True)
+        counted = (
+            table.matching(options.where).fill_null(False) if options.where else pl.repeat(True, len(table), eager=True)
+        )
     with keyed("terms"):
         *classes, terms = (table.categories(name).cast(pl.String).fill_null(UNCODED) for name in options.terms)
     frame = pl.DataFrame({"subject": table.subjects(), "term": terms})

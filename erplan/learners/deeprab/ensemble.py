@@ -45,7 +45,9 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
     arms = 1 if sample.treated[0] else -1
     centred = sample.y - sample.y.mean()
     sign = float(np.sign(centred[np.argmax(np.abs(centred) > 1e-6 * centred.std())]))
-    treated, propensity = (sample.treated, sample.propensity) if arms == 1 else (1 - sample.treated, 1 - sample.propensity)
+    treated, propensity = (
+        (sample.treated, sample.propensity) if arms == 1 else (1 - sample.treated, 1 - sample.propensity)
+    )
     y = (sign * centred / centred.std()).astype(np.float32).astype(float)  # rounding hides the last bits of the units
     oriented, rng, patients = Sample(sample.x, y, treated, propensity), np.random.default_rng(seed), len(y)
 
@@ -79,7 +81,12 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
 
     units = arms * sign * float(centred.std())
     model = Ensemble(
-        skip, screened, trained.networks, units * share * weights / _FOLDS, units * (1 - share), units * share * float(effect.mean())
+        skip,
+        screened,
+        trained.networks,
+        units * share * weights / _FOLDS,
+        units * (1 - share),
+        units * share * float(effect.mean()),
     )
     return model, permutation_importance(model.varying_part, positions, owners, rng)
 

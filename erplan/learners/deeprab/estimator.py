@@ -52,7 +52,9 @@ class DeepRAB(EffectEstimator):
             if self.procedure == "ensemble":
                 self.model_, importance = fit_ensemble(sample, self.encoder_.owners, seed, self.device)
             else:
-                self.model_, importance = fit_published(sample, self.encoder_.owners, seed, self.device, self.grid_sample)
+                self.model_, importance = fit_published(
+                    sample, self.encoder_.owners, seed, self.device, self.grid_sample
+                )
         return importance
 
     def _predict(self, x: np.ndarray) -> np.ndarray:

@@ -11,6 +11,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
+import erplan.learners.deeprab.own_blas  # noqa: F401  (before torch)
+
+# isort: split
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -78,7 +82,13 @@ class Trained:
 
 
 def train(
-    problem: Problem, logits: np.ndarray, used: np.ndarray, settings: Settings, seed: int, device: str, stop: int | None = None
+    problem: Problem,
+    logits: np.ndarray,
+    used: np.ndarray,
+    settings: Settings,
+    seed: int,
+    device: str,
+    stop: int | None = None,
 ) -> Trained:
     """Train networks whose selection starts from `logits` (members x nodes x markers), with only the `used` nodes.
 
@@ -87,7 +97,9 @@ def train(
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
-        raise Refusal(f"torch cannot use the device {device!r} ({error}). Use 'cpu', or install a build for it.") from None
+        raise Refusal(
+            f"torch cannot use the device {device!r} ({error}). Use 'cpu', or install a build for it."
+        ) from None
     rng = torch.Generator(device).manual_seed(seed)
     markers, target, contrast, training, held_out = (_tensor(array, device) for array in vars(problem).values())
     members, nodes, _ = logits.shape
@@ -104,7 +116,11 @@ def train(
     def dropout(hidden: Tensor) -> Tensor:
         if not settings.dropout:
             return hidden
-        return hidden * (torch.rand(hidden.shape, generator=rng, device=device) >= settings.dropout) / (1 - settings.dropout)
+        return (
+            hidden
+            * (torch.rand(hidden.shape, generator=rng, device=device) >= settings.dropout)
+            / (1 - settings.dropout)
+        )
 
     best = torch.full((members,), torch.inf, device=device)
     kept = [weight.detach().clone() for weight in (selection, *layers)]

@@ -23,7 +23,9 @@ class OutcomeModel:
         ranks = Ranks.of(sample.x, int(np.clip(len(sample.y) // 8, 48, 400)))
         mean, scale = float(sample.y.mean()), float(sample.y.std()) or 1.0
         y, weight = (sample.y - mean) / scale, balancing_weights(sample)
-        return cls(ranks, fit_surface(ranks(sample.x), ranks.bins, y, sample.treated, weight, rng, chains, sweeps), mean, scale)
+        return cls(
+            ranks, fit_surface(ranks(sample.x), ranks.bins, y, sample.treated, weight, rng, chains, sweeps), mean, scale
+        )
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Arms x patients."""
@@ -31,7 +33,9 @@ class OutcomeModel:
 
     def prognostic_importance(self, x: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each covariate's importance for the outcome under control."""
-        return permutation_importance(lambda markers, involved: self.surface(markers, involved)[0], self.ranks(x), owners, rng)
+        return permutation_importance(
+            lambda markers, involved: self.surface(markers, involved)[0], self.ranks(x), owners, rng
+        )
 
 
 def balancing_weights(sample: Sample) -> np.ndarray:

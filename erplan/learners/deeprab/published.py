@@ -15,7 +15,11 @@ FOLDS = 10
 GRID = [
     Settings((nodes,) * layers, activation, rate, rate, steps=200, batch=256, temperatures=(10, 0.1), dropout=dropout)
     for rate, layers, nodes, dropout, activation in itertools.product(
-        (0.01, 0.05, 0.001, 0.005), range(1, 6), (4, 8, 16, 32, 64, 128), (0.2, 0.4, 0.6), ("relu", "leaky_relu", "sigmoid", "tanh")
+        (0.01, 0.05, 0.001, 0.005),
+        range(1, 6),
+        (4, 8, 16, 32, 64, 128),
+        (0.2, 0.4, 0.6),
+        ("relu", "leaky_relu", "sigmoid", "tanh"),
     )
 ]
 
@@ -42,7 +46,10 @@ def fit_published(
     rng, loss = np.random.default_rng(seed), ALearning.of(sample)
     tested = assign_folds(5, rng, sample.treated) == 0
     folds = np.where(tested, -1, assign_folds(FOLDS, rng, sample.treated + 2 * tested))
-    centre, scale = sample.x[~tested].mean(0), np.where(np.ptp(sample.x[~tested], axis=0) > 0, sample.x[~tested].std(0), 1)
+    centre, scale = (
+        sample.x[~tested].mean(0),
+        np.where(np.ptp(sample.x[~tested], axis=0) > 0, sample.x[~tested].std(0), 1),
+    )
     z, size = ((sample.x - centre) / scale).T, sample.x.shape[1]
 
     def fitted(settings: Settings, training: np.ndarray, held_out: np.ndarray, stop: int | None = None) -> Trained:
@@ -51,7 +58,10 @@ def fit_published(
         return train(problem, logits, np.ones(logits.shape[:2]), settings, seed, device, stop)
 
     held = folds == np.arange(FOLDS)[:, None]
-    grid = [replace(GRID[i], loss="logistic" if loss.logistic else "squared") for i in rng.permutation(len(GRID))[:grid_sample]]
+    grid = [
+        replace(GRID[i], loss="logistic" if loss.logistic else "squared")
+        for i in rng.permutation(len(GRID))[:grid_sample]
+    ]
     searched = ((settings, fitted(settings, ~held & ~tested, held)) for settings in grid)
     settings, best = min(searched, key=lambda pair: pair[1].losses.sum())
     final = fitted(settings, ~tested[None], tested[None], stop=int(np.median(best.steps)))

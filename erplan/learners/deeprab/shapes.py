@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 COARSE_STEPS = 10
 
@@ -56,6 +56,9 @@ class Shapes:
         ]
         up = np.arange(bins) >= np.arange(1, bins)[:, None]
         self.table = np.vstack([*(members for _, members in families), 2.0 * up, 2.0 * ~up]).astype(np.float32)
+        # A cut is never known exactly. For prediction each step is partly a ramp, which ranks the patients near it.
+        ramps = 0.6 * up + 0.4 * ndtr((np.arange(bins) + 0.5 - np.arange(1, bins)[:, None]) / 3)
+        self.softened = np.vstack([self.table[: -2 * len(up)], 2 * ramps, 2 - 2 * ramps]).astype(np.float32)
         self.smooth_mass = np.concatenate([np.full(len(members), mass / len(members)) for mass, members in families])
         self.step_mass = 1 - self.smooth_mass.sum()
         self.cuts = bins - 1
@@ -75,7 +78,9 @@ class Shapes:
         mass = np.diff(np.concatenate([[-0.5], (cuts[1:] + cuts[:-1]) / 2, [self.cuts - 0.5]])) / self.cuts
         if both_ways:
             cuts, mass = np.concatenate([cuts, cuts + self.cuts]), np.concatenate([mass, mass]) / 2
-        return np.concatenate([np.arange(first), first + cuts]), np.concatenate([self.smooth_mass, mass * self.step_mass])
+        return np.concatenate([np.arange(first), first + cuts]), np.concatenate(
+            [self.smooth_mass, mass * self.step_mass]
+        )
 
 
 @cache

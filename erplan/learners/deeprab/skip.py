@@ -63,7 +63,13 @@ def fit_surface(
 
 class _Search:
     def __init__(
-        self, binned: np.ndarray, bins: int, y: np.ndarray, arm: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+        self,
+        binned: np.ndarray,
+        bins: int,
+        y: np.ndarray,
+        arm: np.ndarray,
+        weight: np.ndarray,
+        rng: np.random.Generator,
     ) -> None:
         self.binned, self.rng, self.shapes = binned, rng, shapes_for(bins)
         self.markers, self.patients = binned.shape
@@ -110,7 +116,7 @@ class _Search:
         additive, factors, coefficients = self.additive.copy(), [], []
         for product, total in self.products.items():
             if len(product) == 1:
-                additive[:, product[0][0]] += total[:, None] * self.shapes.table[product[0][1]]
+                additive[:, product[0][0]] += total[:, None] * self.shapes.softened[product[0][1]]
             else:
                 factors.append([*product, *[(-1, -1)] * (MOST_FACTORS - len(product))])
                 coefficients.append(total)
@@ -147,7 +153,7 @@ class _Search:
 
         if counts and not parent:  # the mean over all candidates, which is far less noisy than the one drawn
             by_arm = a.T @ ((chance[:-4] / chance.sum()).reshape(4, -1).astype(np.float32) * score / precision)
-            self.additive += by_arm.reshape(2, self.markers, -1) @ table
+            self.additive += by_arm.reshape(2, self.markers, -1) @ self.shapes.softened[offered]
             self._count((fit.projection - by_arm[0] @ overlap[0] - by_arm[1] @ overlap[1]) @ fit.whiten)
         pick = draw(chance, self.rng)
         if pick < prior.size:
@@ -229,7 +235,9 @@ class _Histogram:
         self.crowded_bins = counts.argmax(1)[self.crowded]
         counted = np.ones(binned.shape, bool)
         counted[self.crowded] = binned[self.crowded] != self.crowded_bins[:, None]
-        cells = ((arm.astype(np.int32)[:, None] * markers + np.arange(markers, dtype=np.int32)) * bins + binned.T)[counted.T]
+        cells = ((arm.astype(np.int32)[:, None] * markers + np.arange(markers, dtype=np.int32)) * bins + binned.T)[
+            counted.T
+        ]
         starts = np.r_[0, counted.sum(0).cumsum()].astype(np.int32)
         self.cells = sparse.csc_array((np.ones(len(cells), np.float32), cells, starts), (2 * markers * bins, patients))
         self.arms, self.ones = np.array([1 - arm, arm], np.float32), np.ones(bins, np.float32)

@@ -19,7 +19,7 @@ class Surface:
     def __call__(self, positions: np.ndarray, involving: Iterable[int] | None = None) -> np.ndarray:
         """Arms x patients; with `involving`, only the part that those markers enter."""
         markers = list(range(len(positions)) if involving is None else involving)
-        table, outcome = shapes_for(self.additive.shape[2]).table, np.zeros((2, positions.shape[1]))
+        table, outcome = shapes_for(self.additive.shape[2]).softened, np.zeros((2, positions.shape[1]))
         for marker in markers:
             outcome += lookup(self.additive[:, marker], positions[marker])
         entered = np.isin(self.factors[:, :, 0], markers).any(1)

@@ -27,7 +27,10 @@ class Dosing(Section):
 
 
 class Episodes(Section):
-    """A data set of adverse-event episodes, which has the `grade` column. A visit gets the worst one under way, or `none`."""
+    """A data set of adverse-event episodes, which has the `grade` column.
+
+    A visit gets the worst one under way, or `none`.
+    """
 
     data: str
     """The data set."""
@@ -79,7 +82,11 @@ class FeatureOptions(Section):
     """The ways of presenting the time-varying covariates."""
     last_visits: Annotated[int, Field(ge=2, le=10)] = 3
     """How many visits `last_visits` takes."""
-    windows: Annotated[tuple[tuple[Days, Days], ...], Field(min_length=1, max_length=10), Distinct] = ((1, 7), (8, 21), (22, 42))
+    windows: Annotated[tuple[tuple[Days, Days], ...], Field(min_length=1, max_length=10), Distinct] = (
+        (1, 7),
+        (8, 21),
+        (22, 42),
+    )
     """For `windows`: each one's first and last day before the visit."""
     short_term: Annotated[int, Field(ge=1, le=100_000)] = 14
     """The days before the visit that count as recent, for `long_short` and for the dose."""
@@ -111,7 +118,9 @@ class AdverseEventsOptions(FeatureOptions, DataOptions):
     """The column with the grade, at each visit or in `episodes`."""
     horizon: Positive | None = None
     """Predict the first visit at least this many days ahead, in place of the next one."""
-    learners: Annotated[tuple[Literal["random_forest", "xgboost", "logistic"], ...], Field(min_length=1), Listed, Distinct] = LEARNERS  # type: ignore[assignment]
+    learners: Annotated[
+        tuple[Literal["random_forest", "xgboost", "logistic"], ...], Field(min_length=1), Listed, Distinct
+    ] = LEARNERS  # type: ignore[assignment]
     """The learners to try on each engineering. Their average is tried too."""
     external: str | None = None
     """The condition that marks the patients of an external cohort, who take no part in fitting."""

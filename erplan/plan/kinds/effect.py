@@ -26,7 +26,9 @@ class EffectOptions(TreatmentOptions):
     """Categorical baseline columns: the effect within each level, and a test of interaction."""
     missing_covariates: MissingCovariates = "refuse"
     """Refuse them; exclude those patients; or impute the median, or a level of their own, and mark it in the model."""
-    primary_term: Literal["difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio", "log_rank"] | None = None
+    primary_term: (
+        Literal["difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio", "log_rank"] | None
+    ) = None
     """The measure for findings and multiplicity: by default `hazard_ratio` for a time to event, and otherwise `difference`."""
 
     @property

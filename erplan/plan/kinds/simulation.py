@@ -8,7 +8,10 @@ from erplan.plan.common import Distinct, Listed, Numbers, Options
 from erplan.plan.kinds.exposure_response import ExposureResponseOptions
 from erplan.plan.kinds.subgroups import LearnerOptions, SubgroupsOptions
 
-_ONLY_FOR = {"subgroups": {"scenario", "beta", "beta0", "outcome", *LearnerOptions.model_fields}, "two_stage": {"bootstrap"}}
+_ONLY_FOR = {
+    "subgroups": {"scenario", "beta", "beta0", "outcome", *LearnerOptions.model_fields},
+    "two_stage": {"bootstrap"},
+}
 
 
 class SimulationOptions(LearnerOptions, Options):

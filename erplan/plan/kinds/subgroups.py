@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from erplan.plan.common import TreatmentOptions, Section
+from erplan.plan.common import Section, TreatmentOptions
 
 
 class LearnerOptions(Section):

@@ -38,28 +38,41 @@ def section(view: Effect) -> Section:
 
 
 def method(options: EffectOptions) -> list[str]:
-    terms = f"the covariates ({', '.join(options.model_columns)}) and " * bool(options.model_columns) + "any adjustment set"
-    binary = {"ge": "the variance of Ge et al. (2011)", "ge_hc0": "the variance of Ge et al. (2011) on the HC0 covariance"}
+    terms = (
+        f"the covariates ({', '.join(options.model_columns)}) and " * bool(options.model_columns) + "any adjustment set"
+    )
+    binary = {
+        "ge": "the variance of Ge et al. (2011)",
+        "ge_hc0": "the variance of Ge et al. (2011) on the HC0 covariance",
+    }
     if options.outcome.time:
         strata = f" The adjusted model and test are stratified by {', '.join(options.strata)}." * bool(options.strata)
         text = (
-            f"Hazard ratios come from one Cox model of all arms, with Efron's ties; the adjusted one has {terms}. Each arm is "
-            f"also compared with control by a log-rank test.{strata} Kaplan-Meier limits are on the log-log scale."
+            f"Hazard ratios come from one Cox model of all arms, with Efron's ties; the adjusted one has {terms}. "
+            f"Each arm is also compared with control by a log-rank test.{strata} Kaplan-Meier limits are on the "
+            "log-log scale."
         )
         if options.horizon:
-            text += f" The restricted mean is up to {number(options.horizon)}; adjusted, it is doubly robust on pseudo-outcomes."
+            text += (
+                f" The restricted mean is up to {number(options.horizon)}; adjusted, it is doubly robust on "
+                "pseudo-outcomes."
+            )
     else:
         text = (
-            f"A binary outcome has a logistic model on the arm, {terms}{', interacting with the arm' * options.interactions}. Its "
-            f"marginal risks come by g-computation, with {binary.get(options.variance or '', 'the robust variance of Ye et al. (2023)')}."
+            "A binary outcome has a logistic model on the arm, "
+            f"{terms}{', interacting with the arm' * options.interactions}. Its marginal risks come by g-computation, "
+            f"with {binary.get(options.variance or '', 'the robust variance of Ye et al. (2023)')}."
         )
         errors = "robust (HC3)" if options.variance == "robust" else "model-based"
-        ancova = f"A continuous outcome has an analysis of covariance on the arm, {terms}, with {errors} standard errors. "
+        ancova = (
+            f"A continuous outcome has an analysis of covariance on the arm, {terms}, with {errors} standard errors. "
+        )
         text = text if options.outcome.event else ancova + text
     return [
         f"{text} Where the diagram shows confounding, adjusted means and their contrasts are instead doubly robust "
         "(augmented inverse-probability weighting)."
-        + " Each subgroup repeats the analysis, and a Wald test compares its levels." * bool(options.subgroups)
+        + " Each subgroup repeats the analysis, and a Wald test compares its levels."
+        * bool(options.subgroups)
     ]
 
 
@@ -67,11 +80,23 @@ def shells(options: EffectOptions) -> list[Table]:
     others = [arm for arm in options.arms if arm != options.control] or ["Each arm"]
     measure = "Median" if options.outcome.time else "Mean or risk"
     tables = [
-        shell("The outcome in each arm", ["Arm", "Patients", f"{measure} (95% CI)"], [options.control, *others], ["xxx", ESTIMATE_SHELL]),
-        shell("Comparisons of the arms", _COLUMNS, [f"{arm} against {options.control}" for arm in others], [ESTIMATE_SHELL, "x.xxx", P_SHELL]),
+        shell(
+            "The outcome in each arm",
+            ["Arm", "Patients", f"{measure} (95% CI)"],
+            [options.control, *others],
+            ["xxx", ESTIMATE_SHELL],
+        ),
+        shell(
+            "Comparisons of the arms",
+            _COLUMNS,
+            [f"{arm} against {options.control}" for arm in others],
+            [ESTIMATE_SHELL, "x.xxx", P_SHELL],
+        ),
     ]
     columns = ["Subgroup", "Patients", "Estimate (95% CI)", "Interaction p"]
-    return tables + [shell("The effect in subgroups", columns, options.subgroups, ["xxx", ESTIMATE_SHELL, P_SHELL])] * bool(options.subgroups)
+    return tables + [
+        shell("The effect in subgroups", columns, options.subgroups, ["xxx", ESTIMATE_SHELL, P_SHELL])
+    ] * bool(options.subgroups)
 
 
 def _names(view: Effect) -> dict[str, str]:
@@ -97,34 +122,56 @@ def _findings(view: Effect) -> list[str]:
     adjusted = "adjusted " * bool(view.first_method == "adjusted" and view.description.covariates)
     for arm in others:
         test, shown = (
-            view.one(name, method=view.first_method, arm=arm, versus=control) for name in (term, term.replace("log_rank", "hazard_ratio"))
+            view.one(name, method=view.first_method, arm=arm, versus=control)
+            for name in (term, term.replace("log_rank", "hazard_ratio"))
         )
         text = (
-            f"{view.title(view.description.outcome)}, {arm} against {control}: the {adjusted}{_names(view)[shown.term].lower()} "
-            f"was {estimate(shown, True)}, {'log-rank ' * (term == 'log_rank')}{p_equals(test['p_value'])}."
+            f"{view.title(view.description.outcome)}, {arm} against {control}: the "
+            f"{adjusted}{_names(view)[shown.term].lower()} was {estimate(shown, True)}, "
+            f"{'log-rank ' * (term == 'log_rank')}{p_equals(test['p_value'])}."
         )
         if not math.isnan(test["rejected"]):
-            text += f" Under the control of multiplicity this is {'not ' * (not test['rejected'])}significant (adjusted {p_equals(test['adjusted_p_value'])})."
+            text += (
+                f" Under the control of multiplicity this is {'not ' * (not test['rejected'])}significant (adjusted "
+                f"{p_equals(test['adjusted_p_value'])})."
+            )
         findings.append(text)
     if trend := view.one("trend", method=view.first_method):
         findings.append(f"The test of a trend with dose gave {p_equals(trend['p_value'])}.")
     if tests := [entry for entry in view.all("interaction") if entry["df"] > 0]:
-        low = [f"{view.title(e.variable)}{f' for {e.arm}' * (len(others) > 1)} ({p_equals(e['p_value'])})" for e in tests if e["p_value"] < 0.05]
+        low = [
+            f"{view.title(e.variable)}{f' for {e.arm}' * (len(others) > 1)} ({p_equals(e['p_value'])})"
+            for e in tests
+            if e["p_value"] < 0.05
+        ]
         outcome = f"these had p < 0.05: {'; '.join(low)}" if low else "none had p < 0.05"
         findings.append(f"Of {len(tests)} test{'s' * (len(tests) > 1)} of interaction with subgroups, {outcome}.")
     if _confounded(view):
-        findings.append("Treatment is confounded here: the unadjusted comparison is biased, and the adjusted one rests on the diagram.")
+        findings.append(
+            "Treatment is confounded here: the unadjusted comparison is biased, and the adjusted one rests on the "
+            "diagram."
+        )
     return findings
 
 
 def _median(entry: Entry) -> str:
-    found, lower, upper = ("NR" if math.isnan(entry[key]) else number(entry[key], 4) for key in ("estimate", "lower", "upper"))
+    found, lower, upper = (
+        "NR" if math.isnan(entry[key]) else number(entry[key], 4) for key in ("estimate", "lower", "upper")
+    )
     return f"{found} ({lower} to {upper})"
 
 
 def _arms(view: Effect) -> Table:
-    kind, methods = view.description.outcome_type, [name for name in _shown_methods(view) if view.all("mean", method=name)]
-    columns = ["Arm", "Patients", *["Events"] * (kind != "continuous"), *["Median (95% CI)"] * (kind == "time_to_event")]
+    kind, methods = (
+        view.description.outcome_type,
+        [name for name in _shown_methods(view) if view.all("mean", method=name)],
+    )
+    columns = [
+        "Arm",
+        "Patients",
+        *["Events"] * (kind != "continuous"),
+        *["Median (95% CI)"] * (kind == "time_to_event"),
+    ]
     mean = _names(view)["mean"]
     columns += [f"{mean} (95% CI)" if name == "adjusted" else "Unadjusted (95% CI)" for name in methods]
     rows = []
@@ -146,21 +193,39 @@ def _comparisons(view: Effect) -> Table:
         qualifier = f", {name}" * bool(view.description.covariates)
         for term, title in _names(view).items():
             if term != "mean" and (entries := view.all(term, method=name)):
-                rows += [[title + qualifier, *blank], *(_row(f"{INDENT}{e.arm} against {e.versus}", e) for e in entries)]
+                rows += [
+                    [title + qualifier, *blank],
+                    *(_row(f"{INDENT}{e.arm} against {e.versus}", e) for e in entries),
+                ]
         if tests := view.all("log_rank", method=name):
             stratified = ", stratified" * bool(name == "adjusted" and view.options.strata)
             if stratified or name == _shown_methods(view)[-1]:
                 rows.append([f"Log-rank test{stratified}", *blank])
                 for test in tests if len(tests) > 2 else tests[1:]:
                     label = f"{test.arm} against {test.versus}" if test.arm else "All arms"
-                    rows.append([INDENT + label, f"χ² {fixed(test['chi_square'], 2)}, {number(test['df'])} df", "", p_value(test["p_value"])])
-        rows += [_row(f"Trend per unit of {view.title(view.options.dose)}{qualifier}", e) for e in view.all("trend", method=name)]
+                    rows.append(
+                        [
+                            INDENT + label,
+                            f"χ² {fixed(test['chi_square'], 2)}, {number(test['df'])} df",
+                            "",
+                            p_value(test["p_value"]),
+                        ]
+                    )
+        rows += [
+            _row(f"Trend per unit of {view.title(view.options.dose)}{qualifier}", e)
+            for e in view.all("trend", method=name)
+        ]
     notes = ["P values are not adjusted for multiplicity."]
     if view.description.outcome_type != "continuous":
-        notes.append("A ratio's standard error is that of its logarithm." + " The trend is in the log odds or log hazard." * bool(view.options.dose))
+        notes.append(
+            "A ratio's standard error is that of its logarithm."
+            + " The trend is in the log odds or log hazard." * bool(view.options.dose)
+        )
     if covariates := [variable.name for variable in view.description.covariates]:
         notes.append(f"Adjusted for {', '.join(covariates)}.")
-    return Table("comparisons", f"{view.title(view.description.outcome)}: comparisons of the arms", _COLUMNS, rows, notes)
+    return Table(
+        "comparisons", f"{view.title(view.description.outcome)}: comparisons of the arms", _COLUMNS, rows, notes
+    )
 
 
 def _row(label: str, entry: Entry) -> list[str]:
@@ -175,7 +240,9 @@ def _kaplan_meier(view: Effect) -> Figure | None:
         for index, arm in enumerate(arms):
             steps, colour = view.all("survival", arm=arm), figures.colour(index)
             times = [0, *figures.values(steps, "at"), view.one("follow_up", arm=arm)["max"]]
-            level, lower, upper = ([1, *figures.values(steps, key), steps[-1][key]] for key in ("estimate", "lower", "upper"))
+            level, lower, upper = (
+                [1, *figures.values(steps, key), steps[-1][key]] for key in ("estimate", "lower", "upper")
+            )
             axes.step(times, level, where="post", color=colour, label=arm)
             axes.fill_between(times, lower, upper, step="post", color=colour, alpha=0.13, linewidth=0)
             for entry in view.all("at_risk", arm=arm):
@@ -189,7 +256,11 @@ def _kaplan_meier(view: Effect) -> Figure | None:
         risk.xaxis.set_visible(False)
 
     caption = "With pointwise 95% intervals. The curves are not adjusted."
-    return Figure("kaplan_meier", "Kaplan-Meier curves", caption, draw, 3.9 + 0.22 * len(arms)) if view.all("survival") else None
+    return (
+        Figure("kaplan_meier", "Kaplan-Meier curves", caption, draw, 3.9 + 0.22 * len(arms))
+        if view.all("survival")
+        else None
+    )
 
 
 def _subgroups(view: Effect) -> list[Table | Figure]:
@@ -199,20 +270,46 @@ def _subgroups(view: Effect) -> list[Table | Figure]:
     rows, labels, measure = [], ["All patients"], _names(view)[term]
     for arm in others:
         for test in view.all("interaction", arm=arm):
-            rows.append([view.title(test.variable) + f": {arm} against {control}" * (len(others) > 1), "", "", p_value(test["p_value"])])
-            rows += [[INDENT + e.level, number(e["n"]), estimate(e), ""] for e in view.all("subgroup_effect", arm=arm, variable=test.variable)]
+            rows.append(
+                [
+                    view.title(test.variable) + f": {arm} against {control}" * (len(others) > 1),
+                    "",
+                    "",
+                    p_value(test["p_value"]),
+                ]
+            )
+            rows += [
+                [INDENT + e.level, number(e["n"]), estimate(e), ""]
+                for e in view.all("subgroup_effect", arm=arm, variable=test.variable)
+            ]
     labels += [f"{view.title(entry.variable)}: {entry.level}" for entry in view.all("subgroup_effect", arm=others[0])]
 
     def draw(canvas: "Canvas") -> None:
         for axes, arm in zip(figures.panels(canvas, len(others), len(others), sharey=True), others):
             overall = view.one(term, method=view.first_method, arm=arm, versus=control)
-            figures.forest(axes, labels, [overall, *view.all("subgroup_effect", arm=arm)], null=float(term != "difference"))
+            figures.forest(
+                axes, labels, [overall, *view.all("subgroup_effect", arm=arm)], null=float(term != "difference")
+            )
             axes.set(title=f"{arm}\nagainst {control}", xlabel=measure)
             if term != "difference":
                 figures.ratio_axis(axes)
 
-    notes = [f"{view.title(e.variable)} is missing for {number(e['n'])} patients." for e in view.all("subgroup_missing")]
+    notes = [
+        f"{view.title(e.variable)} is missing for {number(e['n'])} patients." for e in view.all("subgroup_missing")
+    ]
     return [
-        Table("subgroups", "The effect in subgroups", ["Subgroup", "Patients", f"{measure} (95% CI)", "Interaction p"], rows, notes),
-        Figure("subgroups", "The effect in subgroups", "With 95% intervals, not adjusted for multiplicity.", draw, 1.3 + 0.24 * len(labels)),
+        Table(
+            "subgroups",
+            "The effect in subgroups",
+            ["Subgroup", "Patients", f"{measure} (95% CI)", "Interaction p"],
+            rows,
+            notes,
+        ),
+        Figure(
+            "subgroups",
+            "The effect in subgroups",
+            "With 95% intervals, not adjusted for multiplicity.",
+            draw,
+            1.3 + 0.24 * len(labels),
+        ),
     ]

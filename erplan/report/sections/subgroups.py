@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 Subgroups = View[SubgroupsOptions]
-NAMES = {"deeprab": "DeepRAB", "causal_forest": "Causal forest", "xgboost_ml": "XGBoostML", "lrmo": "LRMO", "lrmc": "LRMC"}
+NAMES = {
+    "deeprab": "DeepRAB",
+    "causal_forest": "Causal forest",
+    "xgboost_ml": "XGBoostML",
+    "lrmo": "LRMO",
+    "lrmc": "LRMC",
+}
 _METHODS_TITLE = "The methods side by side, on patients that they did not see"
 _METHODS_COLUMNS = ("Method", "Heterogeneity p", "RATE (95% CI)", "RATE less the first's", "Gain over treating all")
 _SHOWN = 12
@@ -20,7 +26,9 @@ _SHOWN = 12
 
 def section(view: Subgroups) -> Section:
     test, average = view.one("heterogeneity", method=view.first_method), view.one("average_effect")
-    findings = [f"On average, {_measure(view)} differed by {estimate(average, True)} for {_contrast(view)}; {_better(view)}."]
+    findings = [
+        f"On average, {_measure(view)} differed by {estimate(average, True)} for {_contrast(view)}; {_better(view)}."
+    ]
     evidence = f"{NAMES[view.first_method]}, {p_equals(test['p_value'])}"
     blocks: list[Table | Figure | str] = [_methods(view), _targeting(view)]
     if test["p_value"] < 0.05 and test["rejected"] != 0:
@@ -29,21 +37,24 @@ def section(view: Subgroups) -> Section:
     else:
         controlled = ", which does not survive the control of multiplicity" * (test["p_value"] < 0.05)
         findings += [
-            f"There is no evidence that the effect varies between patients ({evidence}{controlled}), so no biomarker and no "
-            "subgroup is named. That does not show the effect to be the same for all: trials have little power to tell."
+            f"There is no evidence that the effect varies between patients ({evidence}{controlled}), so no biomarker "
+            "and no subgroup is named. That does not show the effect to be the same for all: trials have little "
+            "power to tell."
         ]
     return Section(findings, [*blocks, *shared_tables.overlap(view)])
 
 
 def method(options: SubgroupsOptions) -> list[str]:
     return [
-        "Each patient gets a doubly robust score for the effect, from outcome models fitted on other patients and from the "
-        "chance of treatment: a constant in a randomised trial, and otherwise a logistic regression on the adjustment set."
-        + " A time to event enters as its restricted mean, adjusted for censoring." * bool(options.outcome.time),
+        "Each patient gets a doubly robust score for the effect, from outcome models fitted on other patients and "
+        "from the chance of treatment: a constant in a randomised trial, and otherwise a logistic regression on the "
+        "adjustment set."
+        + " A time to event enters as its restricted mean, adjusted for censoring."
+        * bool(options.outcome.time),
         f"Patients are dealt into {options.folds} folds. Every method predicts each fold but the first from the folds "
         "before it, and is judged by the same scores there. Its one-sided test asks whether scores rise with predicted "
-        "benefit. The findings rest on the first method alone; the others are for comparison. A rule is found on the early "
-        "folds, and its effect is estimated on the rest.",
+        "benefit. The findings rest on the first method alone; the others are for comparison. A rule is found on the "
+        "early folds, and its effect is estimated on the rest.",
     ]
 
 
@@ -90,14 +101,15 @@ def _who_benefits(view: Subgroups) -> list[str]:
     ]
     if high["n"] > 1 and low["n"] > 1:
         sentences.append(
-            f"The difference was {estimate(high, True)} in the third predicted to benefit most, and {estimate(low, True)} "
-            "in the third predicted to benefit least."
+            f"The difference was {estimate(high, True)} in the third predicted to benefit most, and "
+            f"{estimate(low, True)} in the third predicted to benefit least."
         )
     if rule := view.all("rule_effect", method=view.first_method):
         inside, outside, difference = rule
         sentences.append(
-            f"As a rule: {inside.level}. In patients not used to find it, the difference was {estimate(inside, True)} for "
-            f"those who met it and {estimate(outside, True)} for the others ({p_equals(difference['p_value'])} between them)."
+            f"As a rule: {inside.level}. In patients not used to find it, the difference was {estimate(inside, True)} "
+            f"for those who met it and {estimate(outside, True)} for the others ({p_equals(difference['p_value'])} "
+            "between them)."
         )
     return sentences
 
@@ -108,12 +120,16 @@ def _methods(view: Subgroups) -> Table:
         paired = view.one("rate_difference", method=name)
         test, rate, gain = (view.one(term, method=name) for term in ("heterogeneity", "rate", "policy_gain"))
         treats_all = gain["share_treated"] == 1
-        cells = [estimate(rate), estimate(paired) if paired else "", "treats everyone" if treats_all else estimate(gain)]
+        cells = [
+            estimate(rate),
+            estimate(paired) if paired else "",
+            "treats everyone" if treats_all else estimate(gain),
+        ]
         rows.append([NAMES[name], p_value(test["p_value"]), *cells])
     note = (
         f"Judged on {number(test['n'])} patients. RATE is the area under the targeting curve below; zero means that a "
-        "method ranks patients no better than chance. The gain is in the outcome's units, from treating only those predicted "
-        "to benefit. The p values are one-sided, and not adjusted for trying several methods."
+        "method ranks patients no better than chance. The gain is in the outcome's units, from treating only those "
+        "predicted to benefit. The p values are one-sided, and not adjusted for trying several methods."
     )
     return Table("methods", _METHODS_TITLE, _METHODS_COLUMNS, rows, [note])
 
@@ -124,14 +140,26 @@ def _targeting(view: Subgroups) -> Figure:
         for index, name in enumerate(view.description.methods):
             entries = view.all("targeting", method=name)
             if index:
-                axes.plot(figures.values(entries, "at"), figures.values(entries), color=figures.colour(index), label=NAMES[name], lw=1)
+                axes.plot(
+                    figures.values(entries, "at"),
+                    figures.values(entries),
+                    color=figures.colour(index),
+                    label=NAMES[name],
+                    lw=1,
+                )
             else:
                 figures.curve(axes, entries, figures.colour(0), NAMES[name], linewidth=2.2)
         figures.zero_line(axes)
-        axes.set(xlabel="Share of patients treated, from the highest predicted benefit down", ylabel="Benefit beyond the average")
+        axes.set(
+            xlabel="Share of patients treated, from the highest predicted benefit down",
+            ylabel="Benefit beyond the average",
+        )
         canvas.legend(loc="outside right upper")
 
-    caption = f"A curve above zero puts those who benefit more first. The band is {NAMES[view.first_method]}'s pointwise 95% interval."
+    caption = (
+        f"A curve above zero puts those who benefit more first. The band is {NAMES[view.first_method]}'s pointwise "
+        "95% interval."
+    )
     return Figure("targeting", "The targeting (RATE) curve", caption, draw, 3.0)
 
 
@@ -142,7 +170,13 @@ def _groups(view: Subgroups) -> Figure:
             x = [third + 0.1 * (index - (len(methods) - 1) / 2) for third in range(3)]
             figures.points(axes, x, view.all("subgroup_effect", method=name), figures.colour(index), NAMES[name])
         figures.zero_line(axes)
-        axes.axhline(view.one("average_effect")["estimate"], color=figures.GREY, linestyle="--", linewidth=1, label="All patients")
+        axes.axhline(
+            view.one("average_effect")["estimate"],
+            color=figures.GREY,
+            linestyle="--",
+            linewidth=1,
+            label="All patients",
+        )
         axes.set_xticks(range(3), [name.capitalize() for name in view.distinct("subgroup_effect", "group")])
         axes.set(xlabel="Predicted benefit", ylabel="Difference", xlim=(-0.5, 2.5))
         canvas.legend(loc="outside right upper")
@@ -153,11 +187,23 @@ def _groups(view: Subgroups) -> Figure:
 
 def _group_table(view: Subgroups) -> Table:
     rows = [_effect_row("All patients", view.one("average_effect"))]
-    rows += [_effect_row(f"Predicted benefit: {entry.group}", entry) for entry in view.all("subgroup_effect", method=view.first_method)]
+    rows += [
+        _effect_row(f"Predicted benefit: {entry.group}", entry)
+        for entry in view.all("subgroup_effect", method=view.first_method)
+    ]
     rule = view.all("rule_effect", method=view.first_method)
-    rows += [_effect_row(label, entry) for label, entry in zip([rule[0].level, "Not meeting that rule"] if rule else [], rule)]
+    rows += [
+        _effect_row(label, entry)
+        for label, entry in zip([rule[0].level, "Not meeting that rule"] if rule else [], rule)
+    ]
     note = "Each group's patients took no part in fitting the model or the rule that placed them there."
-    return Table("groups", f"The effect in {NAMES[view.first_method]}'s groups", ["Group", "Patients", "Difference (95% CI)", "p"], rows, [note])
+    return Table(
+        "groups",
+        f"The effect in {NAMES[view.first_method]}'s groups",
+        ["Group", "Patients", "Difference (95% CI)", "p"],
+        rows,
+        [note],
+    )
 
 
 def _effect_row(label: str, entry: Entry) -> list[str]:
@@ -176,7 +222,10 @@ def _importance(view: Subgroups) -> Figure:
         left.set(title="Predictive: changes the effect", xlabel="Share of importance")
         right.set(title="Prognostic: changes the outcome on control", xlabel="Share of importance")
 
-    caption = f"Predictive importance is {NAMES[view.first_method]}'s. A covariate can foretell the outcome and say nothing of who benefits."
+    caption = (
+        f"Predictive importance is {NAMES[view.first_method]}'s. A covariate can foretell the outcome and say nothing "
+        "of who benefits."
+    )
     return Figure("importance", "Predictive and prognostic covariates", caption, draw, 1.1 + 0.22 * len(ranked))
 
 
@@ -187,10 +236,13 @@ def _importance_table(view: Subgroups) -> Table:
         role = series(["predictive"] * _is_modifier(entry) + ["prognostic"] * prognostic)
         theirs = (view.one("importance", method=name, variable=entry.variable) for name in others)
         ranks = [number(other["rank"]) if other["estimate"] else "–" for other in theirs]
-        rows.append([view.title(entry.variable), role, fixed(entry["estimate"], 2), percent(entry["top_three_share"]), *ranks])
+        rows.append(
+            [view.title(entry.variable), role, fixed(entry["estimate"], 2), percent(entry["top_three_share"]), *ranks]
+        )
     note = (
-        "Stability is the share of 10 random halves of the patients in which a covariate was among the top three. Predictive "
-        "means an importance of 0.1 or more and a stability of 60% or more; prognostic, a prognostic importance of 0.1 or more."
+        "Stability is the share of 10 random halves of the patients in which a covariate was among the top three. "
+        "Predictive means an importance of 0.1 or more and a stability of 60% or more; prognostic, a prognostic "
+        "importance of 0.1 or more."
     )
     columns = ["Covariate", "Role", "Importance", "Stability", *(f"Rank in {NAMES[name]}" for name in others)]
     return Table("importance", "Importance and its stability", columns, rows, [note], stubs=2)

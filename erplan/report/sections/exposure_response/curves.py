@@ -43,28 +43,51 @@ def headline(view: ExposureResponse) -> Figure:
     has_band = "adjusted" in view.description.methods
 
     def draw(canvas: "Canvas") -> None:
-        axes, *below = canvas.subplots(1 + bool(doses), sharex=True, squeeze=False, height_ratios=[12, len(doses)][: 1 + bool(doses)]).flat
+        axes, *below = canvas.subplots(
+            1 + bool(doses), sharex=True, squeeze=False, height_ratios=[12, len(doses)][: 1 + bool(doses)]
+        ).flat
         method = "adjusted" if has_band else view.first_method
         _with_intervals(axes, _curve(view, method), figures.colour(0), NAMES[method])
         for index, limit in enumerate(("band_lower", "band_upper") * has_band):
             dosed = _dosed(_curve(view, method))
-            axes.plot(values(dosed, "at"), values(dosed, limit), ":", color=figures.colour(0), lw=1, label=None if index else "Simultaneous band")
+            axes.plot(
+                values(dosed, "at"),
+                values(dosed, limit),
+                ":",
+                color=figures.colour(0),
+                lw=1,
+                label=None if index else "Simultaneous band",
+            )
         _line(axes, _curve(view, "truth"), color="black", linestyle="--", label="Truth")
         observed = view.all("quantile")
         figures.points(axes, values(observed, "at"), observed, figures.GREY, "Observed")
         for index, (low, high) in enumerate(extrapolated(view)):
-            axes.axvspan(low, high, color=figures.colour(4), alpha=0.12, linewidth=0, label=None if index else "Extrapolated")
+            axes.axvspan(
+                low, high, color=figures.colour(4), alpha=0.12, linewidth=0, label=None if index else "Extrapolated"
+            )
         axes.set_ylabel(_axis(view))
         for strip in below:
-            for low, high, width in (("p05", "p95", 1), ("p25", "p75", 5)):
-                strip.hlines(range(len(doses)), values(doses, low), values(doses, high), color=figures.colour(2), linewidth=width)
+            for start, end, width in (("p05", "p95", 1), ("p25", "p75", 5)):
+                strip.hlines(
+                    range(len(doses)),
+                    values(doses, start),
+                    values(doses, end),
+                    color=figures.colour(2),
+                    linewidth=width,
+                )
             strip.plot(values(doses, "median"), range(len(doses)), "|", color="black")
             figures.row_labels(strip, [f"Dose {entry.arm}" for entry in doses])
         [axes, *below][-1].set_xlabel(view.title(view.options.exposure))
         canvas.legend(loc="outside right upper")
 
-    caption = "The ribbon holds pointwise 95% intervals. " + "The whole curve lies between the dotted lines with 95% confidence. " * has_band
-    caption += "Observed points are not adjusted." + " Bars show each dose's 5th, 25th, 50th, 75th and 95th centiles of exposure." * bool(doses)
+    caption = (
+        "The ribbon holds pointwise 95% intervals. "
+        + "The whole curve lies between the dotted lines with 95% confidence. " * has_band
+    )
+    caption += (
+        "Observed points are not adjusted."
+        + " Bars show each dose's 5th, 25th, 50th, 75th and 95th centiles of exposure." * bool(doses)
+    )
     return Figure("curve", "The exposure-response curve", caption, draw, 3.6 + 0.25 * len(doses))
 
 
@@ -84,7 +107,10 @@ def comparisons(view: ExposureResponse) -> Figure | None:
             axes.legend()
         canvas.axes[0].set_ylabel(_axis(view))
 
-    caption = "A gap between the adjusted and unadjusted curves is confounding. The fit without placebo is for dosed patients alone."
+    caption = (
+        "A gap between the adjusted and unadjusted curves is confounding. The fit without placebo is for dosed "
+        "patients alone."
+    )
     return Figure("comparisons", "The curve beside its alternatives", caption, draw) if shown else None
 
 
@@ -93,7 +119,9 @@ def together(views: Sequence[ExposureResponse]) -> list[Figure]:
     found = []
     for index, exposure in enumerate(dict.fromkeys(view.options.exposure for view in views), 1):
         alike = [view for view in views if view.options.exposure == exposure and _leading(view)]
-        alike = list({view.options.outcome: view for view in reversed(alike)}.values())[::-1]  # the first for each outcome
+        alike = list({view.options.outcome: view for view in reversed(alike)}.values())[
+            ::-1
+        ]  # the first for each outcome
         if len(alike) > 1:
             caption = "Each analysis's curve, for its own patients, with pointwise 95% intervals."
             title = f"Outcomes along {alike[0].title(exposure)}"

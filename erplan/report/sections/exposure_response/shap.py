@@ -35,12 +35,16 @@ def _scale(view: ExposureResponse) -> str:
 def _dependence(view: ExposureResponse, variables: list[str]) -> Figure:
     def draw(canvas: "Canvas") -> None:
         patients = view.file("shap.csv", "variable")
-        for name, (left, right) in zip(variables, canvas.subplots(len(variables), 2, squeeze=False, sharey="row", sharex="row")):
+        for name, (left, right) in zip(
+            variables, canvas.subplots(len(variables), 2, squeeze=False, sharey="row", sharex="row")
+        ):
             each = patients.filter(variable=name).drop_nulls(["value", "estimate"]).sort("value")
             each, bins = each.gather_every(len(each) // _MOST_POINTS + 1), view.all("shap", variable=name)
             is_category = math.isnan(bins[0].at)
             x = list(range(len(bins))) if is_category else values(bins, "at")
-            left.vlines(each["value"], each["spread_lower"], each["spread_upper"], color=figures.colour(5), alpha=0.25, lw=0.7)
+            left.vlines(
+                each["value"], each["spread_lower"], each["spread_upper"], color=figures.colour(5), alpha=0.25, lw=0.7
+            )
             left.plot(each["value"], each["estimate"], ".", markersize=2.5)
             right.vlines(x, values(bins, "spread_lower"), values(bins, "spread_upper"), linewidth=1.2)
             right.plot(x, values(bins), "o", markersize=4)
@@ -53,11 +57,22 @@ def _dependence(view: ExposureResponse, variables: list[str]) -> Figure:
             right.set(title="By level" if is_category else "By decile", xlabel=view.title(name))
 
     truth = " The dashed line is the truth." * bool(view.options.truth)
-    return Figure("dependence", "SHAP dependence", f"{_SPREAD} At most {_MOST_POINTS} patients are drawn.{truth}", draw, 2.4 * len(variables))
+    return Figure(
+        "dependence",
+        "SHAP dependence",
+        f"{_SPREAD} At most {_MOST_POINTS} patients are drawn.{truth}",
+        draw,
+        2.4 * len(variables),
+    )
 
 
 def _forest(view: ExposureResponse) -> Figure:
-    ends = [entry for name in view.distinct("shap", "variable") for bins in [view.all("shap", variable=name)] for entry in bins[:: max(len(bins) - 1, 1)]]
+    ends = [
+        entry
+        for name in view.distinct("shap", "variable")
+        for bins in [view.all("shap", variable=name)]
+        for entry in bins[:: max(len(bins) - 1, 1)]
+    ]
 
     def draw(canvas: "Canvas") -> None:
         axes = canvas.subplots()
@@ -68,4 +83,10 @@ def _forest(view: ExposureResponse) -> Figure:
         axes.set_xlabel(_scale(view))
 
     truth = " Crosses are the truth." * bool(view.options.truth)
-    return Figure("shap_forest", "SHAP values in each variable's lowest and highest bin", _SPREAD + truth, draw, 0.9 + 0.22 * len(ends))
+    return Figure(
+        "shap_forest",
+        "SHAP values in each variable's lowest and highest bin",
+        _SPREAD + truth,
+        draw,
+        0.9 + 0.22 * len(ends),
+    )

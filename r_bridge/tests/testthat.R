@@ -1,0 +1,4 @@
+library(testthat)
+library(erplan)
+
+test_check("erplan")

@@ -1,0 +1,136 @@
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+import erplan
+from erplan import ErplanError, Refusal
+
+PLAN = """study = { id = "x", subject = "id", seed = 3 }
+data.trial = { path = "t.csv" }
+dag.edges = ["arm -> change", "baseline -> change"]
+
+[analyses.primary]
+kind = "effect"
+treatment = "arm"
+control = "Placebo"
+outcome = "change"
+"""
+LATER = '\n[analyses.later]\nvaries = "primary"\nvariance = "robust"\n'
+
+
+@pytest.fixture
+def plan(tmp_path, trial):
+    (tmp_path / "study").mkdir()
+    trial.write_csv(tmp_path / "study" / "t.csv")
+    (tmp_path / "study" / "plan.toml").write_text(PLAN)
+    return tmp_path / "study" / "plan.toml"
+
+
+def test_a_lock_ignores_layout_and_needs_an_amendment_for_meaning(plan, run):
+    data = plan.with_name("t.csv").rename(plan.with_name("blinded"))
+    erplan.lock(plan)
+    data.rename(plan.with_name("t.csv"))
+    plan.write_bytes(("\ufeff# a comment\nformat = 1\n" + PLAN + "covariates = []\n").replace("\n", "\r\n").encode())
+    assert erplan.check(plan).prepared["primary"].description.identification.basis == "locked"
+    plan.write_text(PLAN + 'where = "age > 40"\n' + LATER)
+    for refused in (erplan.check, erplan.lock):
+        with pytest.raises(Refusal, match=r"analyses\.primary\.where changed"):
+            refused(plan)
+    with pytest.raises(Refusal, match="needs a reason"):
+        erplan.amend(plan, " ")
+    erplan.amend(plan, "The agency <asked>")
+    page = run(plan).output.report.read_text()
+    assert "The agency &lt;asked&gt;" in page and "added after the lock" in page and "amended after the lock" in page
+
+
+def test_an_edited_lock_is_refused(plan):
+    lock = erplan.lock(plan)
+    lock.write_text(lock.read_text().replace("Placebo", "Low dose"))
+    with pytest.raises(Refusal, match="was changed"):
+        erplan.check(plan)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "out/plan.toml", "out/results.csv", "out/report.html", "out/manifest.json"])
+def test_one_changed_byte_fails_verification_and_names_the_file(plan, run, name, tmp_path):
+    run(plan, plan.parent / "out")
+    copy = shutil.copytree(plan.parent, tmp_path / "copy")
+    assert erplan.verify(copy / "out") == []
+    content = bytearray((copy / name).read_bytes())
+    content[content.index(b"3")] = ord("4")
+    (copy / name).write_bytes(content)
+    (fault,) = erplan.verify(copy / "out")
+    assert name in fault
+
+
+def test_a_rerun_agrees_and_a_comparison_lists_what_differs(plan, run, cli):
+    first = run(plan)
+    assert cli("verify", first.folder, "--rerun").returncode == 0
+    assert cli("compare", first.folder, run(plan).folder).returncode == 0
+    plan.write_text(PLAN + LATER)
+    second = run(plan)
+    assert second.table.filter(analysis="primary").equals(first.table)
+    differences = erplan.compare(first.folder, second.folder)
+    assert differences[0] == "plan.analyses.later was added"
+    assert all(line.startswith("later / ") and "absent ->" in line for line in differences[1:]) and differences[1:]
+
+
+def test_a_blinded_run_shuffles_arms_before_any_filter_and_marks_every_page(plan, run):
+    plan.write_text(PLAN + "where = \"arm <> 'Low dose'\"\n")
+    true, blinded = run(plan), run(plan, blinded=True)
+    assert (
+        true("difference", "p_value", method="adjusted")
+        < 1e-6
+        < 0.01
+        < blinded("difference", "p_value", method="adjusted")
+    )
+    assert blinded("patients", "n", method="adjusted", arm="Placebo") == 100
+    pages = [path for path in blinded.folder.rglob("*") if path.suffix in (".html", ".rtf", ".svg")]
+    assert len(pages) > 3 and all("BLINDED" in path.read_text() for path in pages)
+
+
+def test_earlier_results_and_foreign_files_are_never_lost(plan, run):
+    out = plan.parent / "out"
+    before = (run(plan, out).folder / "results.csv").read_bytes()
+    (out / "primary" / "notes.txt").write_text("mine")
+    plan.write_text(PLAN + LATER)
+    run(plan, out)
+    assert (out / "earlier-runs" / "1" / "results.csv").read_bytes() == before != (out / "results.csv").read_bytes()
+    assert (out / "primary" / "notes.txt").read_text() == "mine" and erplan.verify(out / "earlier-runs" / "1") == []
+    with pytest.raises(Refusal, match=r"'plan\.toml', which erplan did not write"):
+        run(plan, plan.parent)
+    assert plan.read_text() == PLAN + LATER
+
+
+def test_one_failing_analysis_keeps_the_others(plan, cli):
+    plan.write_text(
+        PLAN.replace('dag.edges = ["arm -> change", "baseline -> change"]', "")
+        + (
+            'randomized = true\n[analyses.bad]\nvaries = "primary"\noutcome = { event = "change < -5" }\ncovariates '
+            '= ["leak"]'
+        )
+    )
+    data = plan.with_name("t.csv")
+    pl.read_csv(data).with_columns(leak="change").write_csv(data)
+    done = cli("run", cwd=plan.parent)
+    assert done.returncode == 1 and "separation" in done.stderr and "Traceback" not in done.stderr
+    output = erplan.Output.open(plan.parent / "out")
+    assert output.manifest.status == "incomplete" and set(output.table["analysis"]) == {"primary"}
+    assert "This run is incomplete" in output.report.read_text()
+    with pytest.raises(ErplanError, match="separation"):
+        erplan.run(plan, plan.parent / "other", only="bad")
+    assert not (plan.parent / "other").exists()
+
+
+def test_a_stored_run_and_lock_of_format_1_still_open(root):
+    output = erplan.Output.open(root / "tests" / "stored" / "format-1")
+    assert output.manifest.format == output.lock.format == 1 and "Placebo" in output.findings["primary"][0]
+    assert erplan.check(output.folder / "plan.toml").lock.amendments[0].reason
+
+
+def test_a_newer_format_is_refused(plan, run):
+    path = run(plan).folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(Refusal, match="newer erplan"):
+        erplan.Output.open(path.parent)
