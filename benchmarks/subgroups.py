@@ -78,7 +78,7 @@ def null(seed, design):
         benefit[folds == fold] = run_job(
             LearnerOptions(), patients, folds, seed, Job("deeprab", "before", fold)
         ).effects[:100]
-    judged = Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0])
+    judged = Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0], (propensity * (1 - propensity))[folds > 0])
     top = judged.scores[judged.groups(3) == 2]
     return [
         {

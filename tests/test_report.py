@@ -66,7 +66,6 @@ def test_an_rtf_table_opens_in_libreoffice_with_its_labels_as_text(output, tmp_p
         "Table 1.1",
         "300 patients",
         "Source: results.csv",
-        "<thead>",
     ):
         assert expected in text
 

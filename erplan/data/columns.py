@@ -102,7 +102,8 @@ def require_one_spelling(column: pl.Series) -> None:
         first, second = distinct.filter(folded == folded.filter(folded.is_duplicated())[0])[:2]
         raise Refusal(
             f"{column.name!r} holds both {first!r} and {second!r}, which would count as different values. In the data "
-            f'set, write recode = {{ "{column.name}" = {{ "{second}" = "{first}" }} }}, or give them distinct names there.'
+            f'set, write recode = {{ "{column.name}" = {{ "{second}" = "{first}" }} }}, or give them distinct names '
+            "there."
         )
 
 

@@ -187,7 +187,7 @@ def _check_and_rewrite(node: exp.Expr, scope: Scope) -> None:
             if is_plain and _values(part, scope.frame.clear()).dtype != pl.Boolean:
                 raise Refusal(f"{_shown(part)} is not a condition. Compare it with a value, as in {_shown(part)} = 1.")
     elif isinstance(node, _ARITHMETIC) or function in _ON_NUMBERS:
-        for part in _operands(node):
+        for part in _operands(node)[: 1 if function == "ROUND" else None]:
             _make_numeric(part, scope)
         if isinstance(node, (exp.Add, exp.Sub)):
             if isinstance(_values(node, scope.frame.clear()).dtype, pl.Duration):

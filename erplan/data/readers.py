@@ -17,6 +17,7 @@ from erplan.errors import Problem, Refusal, RError, listed, nearest
 from erplan.plan.schema import DataSet
 
 MOST_COLUMNS = 20_000
+_EMPTY = Problem("path", "The file is empty. Check the path and `skip_rows`.")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def _delimited(content: bytes, options: DataSet) -> Raw:
     if separator == " ":
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
     header = next(csv.reader(io.StringIO(text[:5_000_000], newline=""), delimiter=separator), [])
+    if not header:
+        raise Refusal(_EMPTY)
     if len(header) > MOST_COLUMNS:
         raise Refusal(
             Problem("path", f"The file has more than {MOST_COLUMNS:,} columns. Keep those that the plan uses.")
@@ -113,7 +116,7 @@ def _below_header(cells: pl.DataFrame) -> Raw:
     cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
     cells = cells.select(column for column in cells if column.null_count() < len(column))
     if cells.is_empty():
-        raise Refusal(Problem("path", "The file is empty. Check the path and `skip_rows`."))
+        raise Refusal(_EMPTY)
     names = list(cells.row(0))
     if len(names) > 1:
         names[0] = names[0] or "row_name"  # as R's write.csv and pandas leave it
@@ -143,21 +146,16 @@ def _workbook(content: bytes, options: DataSet) -> Raw:
     sheet = options.sheet or book.sheet_names[0]
     if sheet not in book.sheet_names or (options.sheet is None and len(book.sheet_names) > 1):
         raise Refusal(Problem("sheet", f"The workbook has the sheets {listed(book.sheet_names)}. Set `sheet` to one."))
-    cells = book.load_sheet(sheet, header_row=None, skip_rows=options.skip_rows, dtypes="string").to_polars()
-    raw = _below_header(cells)
-    # Read as text, a number is rounded and a date has a time; so columns that are wholly one or the other are read
-    # again.
-    header_line = options.skip_rows + cells.select(pl.any_horizontal(pl.all().is_not_null()).arg_max()).item()
-    typed = book.load_sheet(sheet, header_row=None, skip_rows=header_line + 1, schema_sample_rows=None).to_polars()
-    filled = cells[header_line - options.skip_rows + 1 :].select(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    typed = typed.filter(filled.to_series())
-    names = [name and name.strip() for name in cells.row(header_line - options.skip_rows)]
-    exact = [
-        column.alias(name)
-        for name, column in zip(names, typed)
-        if name and column.dtype != pl.String and column.null_count() == raw.frame[name].null_count()
-    ]
-    return Raw(raw.frame.with_columns(exact), typed=False)
+    text, numbers = (
+        book.load_sheet(sheet, header_row=None, skip_rows=options.skip_rows, dtypes=kind).to_polars()
+        for kind in ("string", "float")
+    )
+    # Read as text, a number is cut to nine decimals. Its cell then gets all its digits back.
+    cells = (
+        exact.cast(pl.String).zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
+        for shown, exact in zip(text, numbers)
+    )
+    return _below_header(pl.DataFrame(cells))
 
 
 def _sas(reader: str) -> Callable[[bytes, DataSet], Raw]:

@@ -95,8 +95,8 @@ class Table:
                 raise Refusal(f"{refusal} {declare}") from None
         if len(distinct) > MOST_UNDECLARED_LEVELS or (readable.all() and len(distinct) > 20):
             raise Refusal(
-                f"{name!r} is text with {len(distinct)} values, such as {listed(distinct.sort(), 3)}. If it is a number "
-                f"or a date, derive a number from it (as in CAST({name} AS DOUBLE)). {declare}"
+                f"{name!r} is text with {len(distinct)} values, such as {listed(distinct.sort(), 3)}. If it is a "
+                f"number or a date, derive a number from it (as in CAST({name} AS DOUBLE)). {declare}"
             )
         return self.categories(name)
 

@@ -20,15 +20,16 @@ def graded(table: Table, options: FeatureOptions) -> tuple[pl.Series, tuple[str,
     if not order:
         if len(words := text.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()):
             raise Refusal(
-                f"{column.name!r} holds {listed(words.unique().sort())} for {table.who(text.is_in(words.implode()).fill_null(False))}, "
-                "and no order of severity is guessed. List the grades under `grades`, least severe first; or correct the value."
+                f"{column.name!r} holds {listed(words.unique().sort())} for "
+                f"{table.who(text.is_in(words.implode()).fill_null(False))}, and no order of severity is guessed. "
+                "List the grades under `grades`, least severe first; or correct the value."
             )
         order = columns.levels(pl.concat([text, pl.Series(list(merged), dtype=pl.String)]))
     if (unknown := ~text.is_in(order).fill_null(False)).any():
         found = listed(text.filter(unknown).fill_null("missing").unique().sort())
         raise Refusal(
-            f"{column.name!r} has an unknown grade ({found}) for {table.who(unknown)}. The grades are {listed(order, 12)}. "
-            "Correct it, add it to `grades`, or exclude those rows with `where`."
+            f"{column.name!r} has an unknown grade ({found}) for {table.who(unknown)}. The grades are "
+            f"{listed(order, 12)}. Correct it, add it to `grades`, or exclude those rows with `where`."
         )
     names = [name for name, _ in itertools.groupby(merged.get(grade, grade) for grade in order)]
     if len(set(names)) < len(names) or set(merged) - set(order):

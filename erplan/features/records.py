@@ -72,7 +72,7 @@ def read_records(table: Table, options: FeatureOptions, tables: Callable[[str], 
 
 
 def _ordered(table: Table, options: FeatureOptions) -> tuple[Table, "_Reader"]:
-    subjects = table.subjects().unique().sort()
+    subjects = columns.labels(table.complete(table.column(table.subject or "")).unique().sort())
     columns.require_one_spelling(subjects.alias(table.subject or ""))
     reader = _Reader(table, subjects, _moments(table, options.time).dtype.is_temporal(), options)
     keys = reader.keys(table, options.time).with_row_index().sort(KEYS)

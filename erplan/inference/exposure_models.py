@@ -39,7 +39,10 @@ def linear(data: Exposed, exposures: Iterable[float]) -> Parametric:
 
 
 def emax(data: Exposed, exposures: Iterable[float]) -> Parametric:
-    """Parameters: E0, Emax and log EC50. EC50 is profiled, from a hundredth of the least exposure to ten times the greatest."""
+    """Parameters: E0, Emax and log EC50.
+
+    EC50 is profiled, from a hundredth of the least exposure to ten times the greatest.
+    """
     covariates, dosed = _covariates(data), data.exposure[data.exposure > 0]
 
     def at(log_ec50: float) -> PenalisedFit:

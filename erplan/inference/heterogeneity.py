@@ -16,19 +16,25 @@ from erplan.inference.estimate import Estimate
 
 @dataclass(frozen=True)
 class Judged:
-    """`scores` and `benefit` are both higher where treatment is better. `folds` count from 1."""
+    """`scores` and `benefit` are both higher where treatment is better. `folds` count from 1.
+
+    `precision` is propensity * (1 - propensity), by which the test weights the scores.
+    """
 
     scores: np.ndarray
     benefit: np.ndarray
     folds: np.ndarray
+    precision: np.ndarray
 
     def heterogeneity(self) -> dict[str, float]:
         """A one-sided test that scores rise with predicted benefit. Later folds, whose models saw more, count more."""
         total = variance = 0.0
         for fold in np.unique(self.folds):
-            products = (self._centred(self.benefit) * self._centred(self.scores))[self.folds == fold]
-            if np.ptp(self.benefit[self.folds == fold]) > 1e-9 * self.scores.std() and products.any():
-                total += fold**0.5 * products.sum() / np.sqrt(products @ products)
+            benefit, scores, weight = (part[self.folds == fold] for part in (self.benefit, self.scores, self.precision))
+            products = weight * (benefit - np.average(benefit, weights=weight)) * (scores - np.average(scores, weights=weight))
+            if np.ptp(benefit) > 1e-9 * self.scores.std() and products.any():
+                # Centring takes one degree of freedom.
+                total += fold**0.5 * products.sum() / np.sqrt(products @ products * len(scores) / (len(scores) - 1))
                 variance += fold
         z = total / variance**0.5 if variance else 0.0
         return {"z": z, "p_value": float(ndtr(-z)) if variance else 1.0, "n": len(self.scores)}

@@ -72,8 +72,9 @@ def logistic(design: np.ndarray, y: np.ndarray, treatment_columns: int, robust: 
             or _rank(design[~adrift]) - _rank(design[~adrift, treatment_columns:]) < treatment_columns - 1
         ):
             raise Refusal(
-                f"The logistic model has separation: its covariates predict the outcome of {adrift.sum()} patients perfectly, "
-                "so it has no finite estimate. Pool sparse categories, or remove the covariate that holds the outcome."
+                f"The logistic model has separation: its covariates predict the outcome of {adrift.sum()} patients "
+                "perfectly, so it has no finite estimate. Pool sparse categories, or remove the covariate that holds "
+                "the outcome."
             )
         message = (
             f"{adrift.sum()} patients are in categories where all have the same outcome. Their fitted risks are 0 or 1."

@@ -1,16 +1,17 @@
 """Three learners of the next grade. One fit of each gives several settings to tune among, and is plain arrays to save.
+
+Each is given `start`: rows x grades of log probabilities from the Markov table, which boosting and regression build on.
 """
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import log_softmax, ndtri, softmax
 
-SETTINGS = {"random_forest": (10, 30, 90), "xgboost": (25, 50, 80, 120), "logistic": (0.003, 0.02, 0.15)}
-SETTING_NAMES = {"random_forest": "node size", "xgboost": "rounds", "logistic": "C"}
+SETTINGS = {"random_forest": (10, 30, 90), "xgboost": (25, 50, 90, 140), "logistic": (0.004, 0.015, 0.06)}
+SETTING_NAMES = {"random_forest": "node size", "xgboost": "rounds", "logistic": "prior variance"}
 _TREES, _ROWS_PER_TREE = 120, 2500
 
 
@@ -25,7 +26,7 @@ class Forest:
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, grades: int, settings: tuple[float, ...], seed: int) -> "Forest":
+    def fit(cls, x: np.ndarray, y: np.ndarray, start: np.ndarray, settings: tuple[float, ...], seed: int) -> "Forest":
         """A setting is the least size of a node that is split: a larger one only cuts the same trees shorter."""
         from sklearn.ensemble import RandomForestClassifier
 
@@ -45,7 +46,7 @@ class Forest:
             for name in ("children_left", "children_right", "feature", "threshold", "n_node_samples", "value")
         )
         children = np.where(left[:, None] < 0, own[:, None], np.c_[left, right] + roots.repeat(sizes)[:, None])
-        shares, level = np.zeros((len(settings), len(own), grades), np.float32), roots
+        shares, level = np.zeros((len(settings), len(own), start.shape[1]), np.float32), roots
         shares[:, :, forest.classes_] = value[:, 0]
         while len(level := level[left[level] >= 0]):
             for setting, least in zip(shares, settings):
@@ -54,7 +55,7 @@ class Forest:
             level = children[level].ravel()
         return cls(roots, children.astype(np.int32), feature.clip(0).astype(np.int32), threshold, shares)
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: np.ndarray, start: np.ndarray) -> np.ndarray:
         """Settings x rows x grades."""
         values, children, found = np.ascontiguousarray(x, np.float32).ravel(), self.children.ravel(), []
         for rows in np.array_split(np.arange(len(x)), len(x) // 500 + 1):
@@ -81,25 +82,19 @@ class Boosted:
     rounds: tuple[int, ...]
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, grades: int, settings: tuple[float, ...], seed: int) -> "Boosted":
+    def fit(cls, x: np.ndarray, y: np.ndarray, start: np.ndarray, settings: tuple[float, ...], seed: int) -> "Boosted":
         """A setting is the number of rounds."""
         import xgboost
 
-        matrix = xgboost.QuantileDMatrix(x, y, max_bin=32, nthread=1)
-        shape = {
-            "max_depth": 3,
-            "eta": 0.08,
-            "min_child_weight": 5,
-            "subsample": 0.7,
-            "colsample_bytree": 0.5,
-            "max_bin": 32,
-        }
-        task = {"objective": "multi:softprob", "num_class": grades, "nthread": 1, "seed": seed}
+        matrix = xgboost.QuantileDMatrix(x, y, base_margin=start, max_bin=32, nthread=1)
+        shape = {"max_depth": 2, "eta": 0.08, "min_child_weight": 4, "subsample": 0.6, "colsample_bytree": 0.5}
+        task = {"objective": "multi:softprob", "num_class": start.shape[1], "max_bin": 32, "nthread": 1, "seed": seed}
         booster = xgboost.train(shape | task, matrix, int(max(settings)))
         return cls(np.frombuffer(booster.save_raw(), np.uint8), tuple(map(int, settings)))
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.array([self._booster.inplace_predict(x, iteration_range=(0, rounds)) for rounds in self.rounds])
+    def __call__(self, x: np.ndarray, start: np.ndarray) -> np.ndarray:
+        predict = self._booster.inplace_predict
+        return np.array([predict(x, iteration_range=(0, rounds), base_margin=start) for rounds in self.rounds])
 
     @cached_property
     def _booster(self) -> Any:
@@ -110,42 +105,46 @@ class Boosted:
 
 @dataclass(frozen=True)
 class Logistic:
-    """A multinomial ridge regression on normal scores. `coefficients` is settings x (1 + columns) x grades."""
+    """A multinomial ridge regression on normal scores, shrunk toward one slope across the ordered grades.
+
+    `coefficients` is settings x (1 + grades + columns) x grades: for a constant, the start, and the scores.
+    """
 
     centiles: np.ndarray
     coefficients: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, grades: int, settings: tuple[float, ...], seed: int) -> "Logistic":
-        """A setting is the inverse of the penalty."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
+    def fit(cls, x: np.ndarray, y: np.ndarray, start: np.ndarray, settings: tuple[float, ...], seed: int) -> "Logistic":
+        """A setting is the prior variance of a slope."""
+        from scipy.optimize import minimize
 
-        centiles = np.quantile(x, np.linspace(0, 1, 41), axis=0, method="nearest").T
-        z, coefficients = _scores(x, centiles), np.zeros((len(settings), 1 + x.shape[1], grades))
-        coefficients[:, 0] = -30  # a grade that these rows lack
-        model = LogisticRegression(max_iter=150, warm_start=True)
-        for own, inverse_penalty in zip(coefficients, settings):
-            with warnings.catch_warnings(
-                action="ignore", category=ConvergenceWarning
-            ):  # stopping early only shrinks it
-                model.set_params(C=inverse_penalty).fit(z, y)
-            found = np.c_[model.intercept_, model.coef_].T
-            own[:, model.classes_] = np.c_[0 * found, found] if len(model.classes_) == 2 else found
-        return cls(centiles, coefficients)
+        centiles, grades = np.quantile(x, np.linspace(0, 1, 41), axis=0, method="nearest").T, start.shape[1]
+        design, observed = _design(x, start, centiles), np.eye(grades)[y]
+        # Coefficients are `mixing` times standard normal ones: a common slope, and a smaller departure for each grade.
+        mixing = np.vstack([np.arange(grades) - (grades - 1) / 2, 0.35 * np.eye(grades)])
+        found, flat = [], np.zeros(design.shape[1] * len(mixing))
+        for variance in settings:
+            scale = np.r_[np.ones(1 + grades), np.full(x.shape[1], variance**0.5)][:, None]
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return softmax(self.coefficients[:, :1] + _scores(x, self.centiles) @ self.coefficients[:, 1:], axis=2)
+            def loss(flat: np.ndarray, scale: np.ndarray = scale) -> tuple[float, np.ndarray]:
+                logs = log_softmax(start + design @ (scale * flat.reshape(len(scale), -1) @ mixing), axis=1)
+                gradient = scale * (design.T @ (np.exp(logs) - observed)) @ mixing.T
+                return flat @ flat / 2 - (logs * observed).sum(), flat + gradient.ravel()
+
+            flat = minimize(loss, flat, jac=True, method="L-BFGS-B", options={"ftol": 1e-6, "maxiter": 200}).x
+            found.append(scale * flat.reshape(len(scale), -1) @ mixing)
+        return cls(centiles, np.array(found))
+
+    def __call__(self, x: np.ndarray, start: np.ndarray) -> np.ndarray:
+        return softmax(start + _design(x, start, self.centiles) @ self.coefficients, axis=2)
 
 
-def _scores(x: np.ndarray, centiles: np.ndarray) -> np.ndarray:
-    """Normal scores. An indicator is 0 or 3, so that a strong one such as the current grade is shrunk little."""
-    z = np.empty(x.shape, order="F")
+def _design(x: np.ndarray, start: np.ndarray, centiles: np.ndarray) -> np.ndarray:
+    scores = np.empty(x.shape, order="F")
     for j, own in enumerate(centiles):
         values, first, count = np.unique(own, return_index=True, return_counts=True)
-        scores = ndtri((first + count / 2) / len(own)) if len(values) != 2 else np.array([-1.5, 1.5])
-        z[:, j] = np.interp(x[:, j], values, scores)
-    return z
+        scores[:, j] = np.interp(x[:, j], values, ndtri((first + count / 2) / len(own)))
+    return np.c_[np.ones(len(x)), np.exp(start), scores]
 
 
 GradeModel = Forest | Boosted | Logistic

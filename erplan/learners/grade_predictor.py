@@ -1,11 +1,12 @@
 """A whole predictor of the next grade: its inputs, its imputation, its learners, and any calibration."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from erplan.features.engineering import CURRENT_GRADE
 from erplan.learners.encoding import Encoder
 from erplan.learners.grade_models import MODELS, Boosted, Forest, Logistic
 
@@ -38,48 +39,43 @@ class Isotonic:
 
 
 @dataclass(frozen=True)
-class Markov:
-    """The table of transitions from the current grade, which is the encoded rows' only content."""
-
-    transitions: np.ndarray
-
-    @classmethod
-    def fit(cls, current: np.ndarray, y: np.ndarray, grades: int) -> "Markov":
-        counts = np.bincount(current * grades + y, minlength=grades**2).reshape(grades, grades) + 0.5
-        return cls(counts / counts.sum(1, keepdims=True))
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.transitions[(x[:, 0] if x.shape[1] == 1 else x.argmax(1)).astype(int)][None]
-
-
-@dataclass(frozen=True)
 class GradePredictor:
-    """The average of its members. The encoder, and so the imputation, is learned from the training rows alone."""
+    """The average of its members; with none, the Markov table. All of it is learned from the training rows alone."""
 
     encoder: Encoder
-    members: tuple[Forest | Boosted | Logistic | Markov, ...]
+    transitions: np.ndarray
+    members: tuple[Forest | Boosted | Logistic, ...] = ()
     calibration: Isotonic | None = None
 
     @classmethod
     def fit(
         cls, frame: pl.DataFrame, y: np.ndarray, grades: int, settings: Mapping[str, tuple[float, ...]], seed: int
     ) -> "GradePredictor":
-        """With no `settings` of any learner, `frame` is the current grade alone, and this is the Markov model."""
         encoder = Encoder.of(frame)
-        if not settings:
-            return cls(encoder, (Markov.fit(frame.to_series().to_physical().to_numpy().astype(int), y, grades),))
         x = encoder(frame)
-        return cls(encoder, tuple(MODELS[learner].fit(x, y, grades, own, seed) for learner, own in settings.items()))
-
-    def each(self, frame: pl.DataFrame) -> list[np.ndarray]:
-        """For each member, settings x rows x grades."""
-        x = self.encoder(frame)
-        return [never_certain(member(x)) for member in self.members]
+        counts = np.bincount(_current(encoder, x) * grades + y, minlength=grades**2).reshape(grades, grades) + 0.5
+        markov = cls(encoder, counts / counts.sum(1, keepdims=True))
+        members = (MODELS[learner].fit(x, y, markov._start(x), own, seed) for learner, own in settings.items())
+        return replace(markov, members=tuple(members))
 
     def __call__(self, frame: pl.DataFrame) -> np.ndarray:
         return self.on_matrix(self.encoder(frame))
 
     def on_matrix(self, x: np.ndarray) -> np.ndarray:
         """Rows x grades, from rows that the encoder has made."""
-        mean = np.mean([never_certain(member(x)[0]) for member in self.members], axis=0)
+        mean = np.mean([found[0] for found in self.each(x)], axis=0)
         return self.calibration(mean) if self.calibration else mean
+
+    def each(self, x: np.ndarray) -> list[np.ndarray]:
+        """For each member, settings x rows x grades."""
+        start = self._start(x)
+        return [never_certain(member(x, start)) for member in self.members] or [never_certain(np.exp(start))[None]]
+
+    def _start(self, x: np.ndarray) -> np.ndarray:
+        return np.log(self.transitions)[_current(self.encoder, x)]
+
+
+def _current(encoder: Encoder, x: np.ndarray) -> np.ndarray:
+    """Each row's current grade; 0 throughout where that is no input."""
+    own = x[:, np.array(encoder.names)[encoder.owners] == CURRENT_GRADE]
+    return own.argmax(1) if own.shape[1] > 1 else own.sum(1).astype(int)

@@ -42,8 +42,8 @@ def usable(probabilities: np.ndarray) -> np.ndarray:
     floor = EXTREME * np.minimum(1, 5 * probabilities.mean(0))  # a rare arm is unlikely for everyone
     if (extreme := (probabilities < 2.5 * floor).any(1).mean()) > MOST_EXTREME_SHARE:
         raise Refusal(
-            f"The arms do not overlap: the covariates all but decide the treatment of {extreme:.0%} of the patients, so "
-            "an effect would be extrapolated. Restrict the population to patients who could have had any of them."
+            f"The arms do not overlap: the covariates all but decide the treatment of {extreme:.0%} of the patients, "
+            "so an effect would be extrapolated. Restrict the population to patients who could have had any of them."
         )
     kept = np.maximum(probabilities, floor)
     return kept / kept.sum(1, keepdims=True)

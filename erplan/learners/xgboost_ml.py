@@ -12,12 +12,11 @@ from erplan.learners.folds import assign_folds
 
 _DEFAULT = {"max_depth": 3, "eta": 0.05, "min_child_weight": 1.0}
 _GRID = [dict(zip(_DEFAULT, values)) for values in itertools.product((2, 3, 5), (0.03, 0.1), (0.5, 3))]
-_ROUNDS, _TUNED_ROUNDS = 50, (10, 25, 50, 100)
+_ROUNDS, _TUNED_ROUNDS = 50, (3, 10, 25, 50, 100)
 
 
 class XGBoostML(EffectEstimator):
-    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation of the loss.
-    """
+    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation of the loss."""
 
     IMPUTES = False
 

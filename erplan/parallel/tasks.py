@@ -1,5 +1,4 @@
-"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number.
-"""
+"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number."""
 
 import threading
 import warnings

@@ -129,7 +129,10 @@ def _numbered(chapter: int, blocks: Iterable[Table | Figure | str]) -> list[Numb
 def _saved(output: Output, analysis: str, block: Numbered, population: str) -> Numbered:
     folder, mark = output.folder / analysis, BLINDED * output.manifest.blinded
     if isinstance(block.content, Table):
-        source = f"Source: {RESULTS}{f', analysis {analysis}' * bool(analysis)}. erplan {VERSION}, {output.manifest.created}."
+        source = (
+            f"Source: {RESULTS}{f', analysis {analysis}' * bool(analysis)}. erplan {VERSION}, "
+            f"{output.manifest.created}."
+        )
         content = rtf(block.content, block.number, f"Study {output.plan.study.id}", population, source, mark)
         (folder / f"{block.content.name}.rtf").write_bytes(content)
     elif isinstance(block.content, Figure):

@@ -34,7 +34,10 @@ def percent(share: float, decimals: int = 0) -> str:
 def p_value(p: float) -> str:
     if p < 0.0001:
         return "<0.0001"
-    return fixed(p, 4 if p < 0.001 or 0.0495 <= p < 0.0505 else 3)
+    decimals = 4 if p < 0.001 else 3
+    while decimals < 8 and p != 0.05 == round(p, decimals):  # never leave in doubt which side of 0.05 it is on
+        decimals += 1
+    return fixed(p, decimals)
 
 
 def p_equals(p: float) -> str:

@@ -56,7 +56,10 @@ def overlap(view: View[Any]) -> list[Table]:
         for entry in view.all("overlap")
     ]
     columns = ["Arm", "Patients", "Effective size", "Least", "5th centile", "Median", "95th centile", "Greatest"]
-    note = "The estimated chance of each arm, over all patients. Chances near zero make for heavy weights, and a small effective size."
+    note = (
+        "The estimated chance of each arm, over all patients. Chances near zero make for heavy weights, and a small "
+        "effective size."
+    )
     return [Table("overlap", "Overlap between the arms", columns, rows, [note])] if rows else []
 
 
@@ -75,8 +78,8 @@ def independencies(view: View[Any]) -> Table | None:
     broken = sum(test["adjusted_p_value"] < 0.05 for test in tests)
     notes = [
         f"Of {len(tests)} independencies that the diagram implies and the data can test, {broken} are contradicted "
-        f"(Holm-adjusted p < 0.05).{' The ten least likely are shown.' * (len(tests) > 10)} A contradiction points to a "
-        "missing edge. Agreement does not prove the diagram right."
+        f"(Holm-adjusted p < 0.05).{' The ten least likely are shown.' * (len(tests) > 10)} A contradiction points to "
+        "a missing edge. Agreement does not prove the diagram right."
     ]
     columns = ["Variable", "Should be independent of", "Given", "p", "Adjusted p"]
     return Table("independencies", "The diagram against the data", columns, rows, notes, stubs=3) if tests else None

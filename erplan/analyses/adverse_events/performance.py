@@ -87,7 +87,8 @@ def add_scores(
             elif group is None:
                 results.add(method, term, statistics, level=grades[grade])
         for term, statistics in scores.items():
-            # Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick out.
+            # Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick
+            # out.
             results.add(
                 method, f"{term}_within" if group else term, statistics, group=group, variable=variable, level=level
             )

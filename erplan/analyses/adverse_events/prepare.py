@@ -103,7 +103,8 @@ def _marked(records: Records, condition: str, closed: pl.Expr, what: str) -> pl.
         raise Refusal(f"No visit meets {condition!r}. Check it against the data.")
     if (gaps := records.visits.with_columns(mark=mark).select(closed.over("patient")).to_series() != mark).any():
         raise Refusal(
-            f"It must mark {what}, or fitting would see what it is tested on. It does not for {records.table.who(gaps)}."
+            f"It must mark {what}, or fitting would see what it is tested on. It does not for "
+            f"{records.table.who(gaps)}."
         )
     return mark
 
@@ -114,7 +115,8 @@ def _require_enough(
     if (count := len(np.unique(patients[used]))) < FEWEST_PATIENTS:
         problems.add(
             "data",
-            f"Only {count} patients have a visit to predict, and fitting needs {FEWEST_PATIENTS}. Widen the population.",
+            f"Only {count} patients have a visit to predict, and fitting needs {FEWEST_PATIENTS}. Widen the "
+            "population.",
         )
     if len(grades) < 2:
         problems.add("grade", f"The only grade is {listed(grades)}, so there is nothing to predict. Check the column.")
@@ -122,6 +124,7 @@ def _require_enough(
         if len(np.unique(patients[rows := used & (y == code)])) < FOLDS:
             problems.add(
                 "grade",
-                f"Too few patients reach the grade {grade!r}: {table.who(rows)}, where each of the {FOLDS} folds needs one. Join it "
+                f"Too few patients reach the grade {grade!r}: {table.who(rows)}, where each of the {FOLDS} folds "
+                "needs one. Join it "
                 'to a neighbour, as in merge = { "2+" = [2, 3, 4] }.',
             )

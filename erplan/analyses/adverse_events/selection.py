@@ -6,12 +6,13 @@ A model fitted without folds i and j serves the inner loop of both, so five oute
 import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
 from erplan.features.engineering import CURRENT_GRADE, Features
+from erplan.inference.estimate import Estimate
 from erplan.inference.grade_scores import log_losses
 from erplan.learners.grade_models import SETTINGS
 from erplan.learners.grade_predictor import GradePredictor, Isotonic
@@ -114,8 +115,12 @@ class Search:
         seen = self.data.folds != unseen
         y, folds = self.data.y[seen], self.data.folds[seen]
 
+        @cache
+        def losses(candidate: Candidate) -> np.ndarray:
+            return log_losses(self.predictions(candidate, unseen)[seen], y)
+
         def loss(candidate: Candidate) -> float:
-            return float(log_losses(self.predictions(candidate, unseen)[seen], y).mean())
+            return float(losses(candidate).mean())
 
         tuned = []
         for way in self.engineerings:
@@ -123,7 +128,10 @@ class Search:
                 min((Candidate(way, ((name, value),)) for value in SETTINGS[name]), key=loss) for name in self.learners
             ]
             tuned += singles + [Candidate(way, tuple(single.settings[0] for single in singles))] * (len(singles) > 1)
-        learned = min(tuned, key=loss)
+        # Among many, one learner often leads by luck. It must lead the best average by a standard error.
+        learned, steady = min(tuned, key=loss), min(tuned, key=lambda c: (-len(c.settings), loss(c)))
+        lead = Estimate.mean_of(losses(steady) - losses(learned))
+        learned = learned if lead.value > lead.se else steady
         best = min(Candidate(""), learned, key=loss)
         raw = self.predictions(best, unseen)[seen]
         crossed = np.empty_like(raw)
@@ -139,4 +147,4 @@ def _predict_left_out(
     out, engineering = job
     left_out, settings = np.isin(data.folds, out), {name: SETTINGS[name] for name in learners if engineering}
     predictor = data.fit(engineering, settings, ~left_out, seed / str(out) / engineering)
-    return [found.astype(np.float32) for found in predictor.each(data.features.frame.filter(left_out))]
+    return [found.astype(np.float32) for found in predictor.each(predictor.encoder(data.features.frame.filter(left_out)))]

@@ -27,17 +27,16 @@ THIRDS = ("lowest third", "middle third", "highest third")
 def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed: Seed) -> Results:
     trial, methods, (control, active) = prepared.trial, prepared.description.methods, prepared.description.levels
     patients, sign, results = _patients(trial, options), 1 if options.better == "higher" else -1, Results()
-    # The first patient's arm is dealt first, so that the folds do not depend on which arm is called control.
-    strata = (patients.treated == patients.treated[0]) + 2 * counted_events(trial, options)
+    strata = patients.treated + 2 * counted_events(trial, options)
     folds = assign_folds(options.folds, (seed / "folds").rng(), strata)
     scores, prognostic = doubly_robust_scores(patients, folds, seed / "scores")
     fits = fit_methods(methods, options, patients, folds, seed)
 
     add = partial(results.add, arm=active, versus=control)
     add("doubly_robust", "average_effect", Estimate.mean_of(scores).tested() | {"n": len(scores)})
-    later = folds > 0
+    later, precision = folds > 0, patients.propensity * (1 - patients.propensity)
     judged = {
-        method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later]) for method in methods
+        method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later], precision[later]) for method in methods
     }
     for method, judge in judged.items():
         add(method, "heterogeneity", judge.heterogeneity())

@@ -85,7 +85,7 @@ def run_job(options: LearnerOptions, patients: Patients, folds: np.ndarray, seed
     covariates = patients.covariates
     new = covariates.filter(folds == job.index) if job.rows in ("before", "other") else covariates.clear()
     if job.rows == "half":  # halves come in pairs that share no patient, with the same mix of arms and events
-        strata = patients.treated + 2 * patients.outcome.events
+        strata = patients.treated + 2 * (patients.outcome.events & (patients.outcome.type != "continuous"))
         rows = assign_folds(2, (seed / "halves" / (job.index // 2)).rng(), strata) == job.index % 2
     else:
         rows = {"all": folds >= 0, "before": folds < job.index, "other": folds != job.index}[job.rows]

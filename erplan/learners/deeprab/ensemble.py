@@ -8,7 +8,7 @@ import numpy as np
 from erplan.learners.base import Sample
 from erplan.learners.deeprab.importance import permutation_importance
 from erplan.learners.deeprab.network import Networks, Problem, Settings, train
-from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights
+from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights, oriented
 from erplan.learners.deeprab.shapes import Shapes, lookup, shapes_for
 
 _SIZES, _FOLDS, _SCREENED = np.array([2, 3, 5]), 4, 6  # markers that a member selects, of those screened
@@ -41,18 +41,11 @@ class Ensemble:
 
 def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> tuple[Ensemble, np.ndarray]:
     """The model, and each covariate's importance."""
-    # Fitted with the first patient treated and above the mean, so that swapping arms or signs changes only the sign.
-    arms = 1 if sample.treated[0] else -1
-    centred = sample.y - sample.y.mean()
-    sign = float(np.sign(centred[np.argmax(np.abs(centred) > 1e-6 * centred.std())]))
-    treated, propensity = (
-        (sample.treated, sample.propensity) if arms == 1 else (1 - sample.treated, 1 - sample.propensity)
-    )
-    y = (sign * centred / centred.std()).astype(np.float32).astype(float)  # rounding hides the last bits of the units
-    oriented, rng, patients = Sample(sample.x, y, treated, propensity), np.random.default_rng(seed), len(y)
+    sample, swapped, scale = oriented(sample)
+    y, treated, patients, rng = sample.y, sample.treated, len(sample.y), np.random.default_rng(seed)
 
     # With thousands of patients the posterior is narrow, and a second chain adds little.
-    skip = OutcomeModel.fit(oriented, rng, chains=2 if patients < 4000 else 1, sweeps=28)
+    skip = OutcomeModel.fit(sample, rng, chains=2 if patients < 4000 else 1, sweeps=28)
     positions = skip.ranks(sample.x)
     control, active = skip.surface(positions)
     effect, markers = active - control, np.arange(len(positions))
@@ -61,7 +54,7 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
 
     # A-learning, y = prognosis + (treated - pivot) f(x), about the pivot that leaves the least prognosis to be known.
     pivot = float(np.clip(-np.cov(control, effect)[0, 1] / (effect.var() + 1e-12), 0, 1))
-    contrast, weight = treated - pivot, balancing_weights(oriented)
+    contrast, weight = treated - pivot, balancing_weights(sample)
     target = y - control - pivot * effect - contrast * effect.mean()
     spread = float(target.std())
     held = np.concatenate([rng.permutation(patients) % _FOLDS == np.arange(_FOLDS)[:, None] for _ in _SIZES])
@@ -79,7 +72,7 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
     prior = residual.var() / _SHARE_SD**2
     share = float(np.clip((weight * departure @ residual + prior * _SHARE) / (weight @ departure**2 + prior), 0.1, 0.9))
 
-    units = arms * sign * float(centred.std())
+    units = -scale if swapped else scale
     model = Ensemble(
         skip,
         screened,

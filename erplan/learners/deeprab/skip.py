@@ -1,9 +1,9 @@
 """Fits the skip path: a Bayesian average of sparse models for the outcome in both arms.
 
-A model is a sum of terms. A term is a product of up to three shapes, each of one marker, and has an action: in both arms
-alike (prognostic), under treatment only, under control only, or in the arms oppositely. A stochastic search in the manner
-of a Gibbs sampler redraws one factor at a time, from all markers, shapes and actions at once, with the coefficients
-integrated out. Its average is an estimate only: no interval rests on it.
+A model is a sum of terms. A term is a product of up to three shapes, each of one marker, and has an action: in both
+arms alike (prognostic), under treatment only, under control only, or in the arms oppositely. A stochastic search in the
+manner of a Gibbs sampler redraws one factor at a time, from all markers, shapes and actions at once, with the
+coefficients integrated out. Its average is an estimate only: no interval rests on it.
 """
 
 from collections import defaultdict

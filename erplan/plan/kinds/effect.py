@@ -29,7 +29,9 @@ class EffectOptions(TreatmentOptions):
     primary_term: (
         Literal["difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio", "log_rank"] | None
     ) = None
-    """The measure for findings and multiplicity: by default `hazard_ratio` for a time to event, and otherwise `difference`."""
+    """The measure for findings and multiplicity: by default `hazard_ratio` for a time to event, and otherwise
+    `difference`.
+    """
 
     @property
     def model_columns(self) -> tuple[str, ...]:
@@ -44,6 +46,8 @@ class EffectOptions(TreatmentOptions):
         return (self.treatment, *filter(None, [self.dose]))
 
     def leading_term(self, confounded: bool) -> str:
-        """Under confounding only the difference in restricted mean time is doubly robust, so it leads where there is one."""
+        """Under confounding only the difference in restricted mean time is doubly robust, so it leads where there is
+        one.
+        """
         by_hazard = self.outcome.time and not (confounded and self.horizon)
         return self.primary_term or ("hazard_ratio" if by_hazard else "difference")

@@ -48,10 +48,11 @@ def method(options: AdverseEventsOptions) -> list[str]:
             else "No input uses anything after the visit."
         ),
         f"The learners ({', '.join(options.learners)}) and their average are tuned on each engineering "
-        f"({', '.join(options.engineerings)}), and the best by log loss is selected, or else the Markov table. Isotonic "
-        "calibration is kept only where it lowers the log loss. All of that, and the imputation, is repeated within each of five "
-        "folds of patients, and judged on the fold that took no part. SHAP values are on the scale of probability, for a sample "
-        "of unseen visits. They explain the prediction, and are not causal effects.",
+        f"({', '.join(options.engineerings)}), and the best by log loss is selected, or else the Markov table. "
+        "Isotonic calibration is kept only where it lowers the log loss. All of that, and the imputation, is "
+        "repeated within each of five folds of patients, and judged on the fold that took no part. SHAP values are "
+        "on the scale of probability, for a sample of unseen visits. They explain the prediction, and are not causal "
+        "effects.",
     ]
 
 
@@ -92,7 +93,8 @@ def _findings(view: AdverseEvents) -> list[str]:
     )
     findings = [
         f"The model {verdict}: {selected} against the Markov table's {markov}, a difference of {estimate(gain, True)}.",
-        f"Its weighted F1 is {f1[0]}, and that of carrying the current grade forward {f1[1]}: F1 mostly reflects that grades persist.",
+        f"Its weighted F1 is {f1[0]}, and that of carrying the current grade forward {f1[1]}: F1 mostly reflects that "
+        "grades persist.",
     ]
     if _covariates_help(view):
         ranked = _ranked(view, covariates_only=True)
@@ -102,18 +104,21 @@ def _findings(view: AdverseEvents) -> list[str]:
         findings.append(f"Among the covariates, it relies most on {series(leading)}.")
     elif view.one("refit", group="no covariates"):
         findings.append(
-            "There is no evidence that the covariates add anything to the patient's own course, so none is named as a driver."
+            "There is no evidence that the covariates add anything to the patient's own course, so none is named as "
+            "a driver."
         )
     for term in ("onset", "worsening"):
         if (found := view.one(term, method="selected"))["events"] > 0 and _is_better(view):
             better = "better" if view.one(f"{term}_gain")["lower"] > 0 else "no better"
             findings.append(
-                f"For {term} ({number(found['events'])} cases) its AUROC is {fixed(found['auroc'], 2)}, and it is {better} than the Markov table."
+                f"For {term} ({number(found['events'])} cases) its AUROC is {fixed(found['auroc'], 2)}, and it is "
+                f"{better} than the Markov table."
             )
     for group, where in (("external", "In the external cohort"), ("follow-up", "In later follow-up")):
         if found := view.one("gain_within", group=group):
             findings.append(
-                f"{where} it is {'better' if found['lower'] > 0 else 'no better'} than the Markov table, by {estimate(found, True)}."
+                f"{where} it is {'better' if found['lower'] > 0 else 'no better'} than the Markov table, by "
+                f"{estimate(found, True)}."
             )
     return findings
 
@@ -126,9 +131,10 @@ def _performance(view: AdverseEvents) -> Table:
     choice = view.one("choice")
     names = _MAIN | {"uncalibrated": "Selected, never calibrated", "isotonic": "Selected, always calibrated"}
     notes = [
-        f"{_BY_PATIENT} Lower is better for the first two scores. Carrying forward gives no probabilities, and so no log loss.",
-        f"On all the patients the choice is {choice.level}, {'with' if choice['calibrated'] else 'without'} calibration; "
-        f"{number(choice['folds'])} of the 5 folds chose the same.",
+        f"{_BY_PATIENT} Lower is better for the first two scores. Carrying forward gives no probabilities, and so no "
+        "log loss.",
+        f"On all the patients the choice is {choice.level}, {'with' if choice['calibrated'] else 'without'} "
+        f"calibration; {number(choice['folds'])} of the 5 folds chose the same.",
     ]
     return Table(
         "performance",
@@ -188,7 +194,10 @@ def _by_grade(view: AdverseEvents) -> Table:
         + [estimate(view.one(term, method="selected", level=grade)) for term in ("precision", "recall")]
         for grade in grades
     ]
-    note = "Counts are of visits at a grade, by the grade that followed. Precision and recall are the selected model's for that grade."
+    note = (
+        "Counts are of visits at a grade, by the grade that followed. Precision and recall are the selected model's "
+        "for that grade."
+    )
     return Table(
         "grades",
         "Transitions, precision and recall",
@@ -203,7 +212,10 @@ def _refits(view: AdverseEvents) -> Table:
         [e.group, fixed(e["log_loss"], 3), estimate(e) if e.group != "all inputs" else "", fixed(e["weighted_f1"], 3)]
         for e in view.all("refit")
     ]
-    note = f"Each fold's best learned model, refitted without some inputs. The ten are ranked within each fold. {_BY_PATIENT}"
+    note = (
+        "Each fold's best learned model, refitted without some inputs. The ten are ranked within each fold. "
+        f"{_BY_PATIENT}"
+    )
     return Table(
         "ablations", "Refits on fewer inputs", ["Refit", "Log loss", "Rise in log loss", "Weighted F1"], rows, [note]
     )

@@ -12,7 +12,10 @@ from erplan.report.sections.exposure_response.curves import ExposureResponse
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_SPREAD = "Bars hold 95% of the bootstrap samples. They show the spread of the model's explanation, and are not confidence intervals for the effect."
+_SPREAD = (
+    "Bars hold 95% of the bootstrap samples. They show the spread of the model's explanation, and are not confidence "
+    "intervals for the effect."
+)
 _MOST_POINTS = 400
 
 

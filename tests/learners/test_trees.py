@@ -1,0 +1,58 @@
+import numpy as np
+import polars as pl
+import pytest
+import xgboost
+from sklearn.ensemble import RandomForestClassifier
+
+from erplan.inference.permutation_shap import permutation_shap
+from erplan.learners.boosting import Boosting
+from erplan.learners.folds import assign_folds
+from erplan.learners.grade_models import SETTINGS, Forest
+from erplan.learners.grade_predictor import GradePredictor
+from erplan.learners.tree_shap import tree_shap
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(400, 4)).round(1)
+Y = (X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=400) > 0).astype(int)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"max_depth": 2}, {"max_depth": 6}, {"max_depth": 4, "reg_alpha": 10, "subsample": 0.6}]
+)
+def test_tree_shap_equals_xgboosts_own(settings):
+    x = np.where(rng.random(X.shape) < 0.1, np.nan, X)
+    booster = Boosting(x, Y, True).fit(settings, rng.integers(0, 3, 400), 0)
+    np.testing.assert_allclose(
+        tree_shap(booster, x), booster.predict(xgboost.DMatrix(x), pred_contribs=True)[:, :-1], atol=2e-5
+    )
+
+
+def test_permutation_shap_is_exact_for_pairs_and_adds_up():
+    def predict(x):
+        return (x[:, 0] * x[:, 1] + x[:, 2] + x[:, 3])[:, None]
+
+    shap = permutation_shap(predict, X[:9], np.zeros((2, 4)), np.array([0, 1, 2, 2]), rng)[:, :, 0]
+    np.testing.assert_allclose(
+        shap, np.c_[X[:9, 0] * X[:9, 1] / 2, X[:9, 0] * X[:9, 1] / 2, X[:9, 2:].sum(1)], atol=1e-12
+    )
+
+
+def test_the_stored_forest_predicts_as_scikit_learns():
+    theirs = RandomForestClassifier(
+        120, min_samples_split=10, min_samples_leaf=3, max_features=3, max_samples=400, random_state=1
+    )
+    np.testing.assert_allclose(Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)[0], theirs.fit(X, Y).predict_proba(X), atol=1e-5)
+
+
+def test_imputation_comes_from_the_training_rows_and_an_absent_grade_stays_possible():
+    frame = pl.DataFrame(X).with_columns(column_2=pl.when(pl.col("column_3") < 1).then("column_2"))
+    predictor = GradePredictor.fit(frame, 2 * Y, 3, SETTINGS, 0)
+    alone, among_others = predictor(frame)[:40], predictor(frame[:40].vstack(frame.with_columns(column_2=99.0)))[:40]
+    np.testing.assert_allclose(alone, among_others, atol=1e-6)
+    assert 0 < alone[:, 1].min() <= alone[:, 1].max() < 0.05
+
+
+def test_folds_keep_patients_together_and_spread_a_rare_class():
+    patients, rare = np.arange(60).repeat(3), np.isin(np.arange(180), [0, 31, 62, 93, 124])
+    folds = assign_folds(5, rng, rare, patients)
+    assert sorted(folds[rare]) == [0, 1, 2, 3, 4] and (folds.reshape(-1, 3).std(1) == 0).all()
