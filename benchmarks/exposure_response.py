@@ -1,4 +1,4 @@
-"""The adjusted curve: how often its intervals cover, the size of the flat test, and its error beside tuned XGBoost's."""
+"""The adjusted curve: its coverage, the size of the flat test, and its error beside tuned XGBoost's."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""What the R package calls. Only lists, text, numbers and float arrays cross, because reticulate corrupts richer types."""
+"""What the R package calls. Only lists, text, numbers and float arrays cross: reticulate corrupts richer types."""
 
 import io
 from collections.abc import Callable

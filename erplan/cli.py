@@ -1,5 +1,7 @@
 """The command line. Exit status: 0 done, 2 plan or data refused, 130 interrupted, 1 anything else."""
 
+import atexit
+import gc
 import io
 import sys
 import textwrap
@@ -143,6 +145,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # the default collects hundreds of times while libraries import
+    atexit.register(gc.freeze)  # nor is a last collection of any use
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows console may lack a label's letters
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

@@ -1,4 +1,4 @@
-"""What a run puts on record: the types of manifest.json and of a lock. Stored files of every format must keep opening."""
+"""What a run puts on record: the types of manifest.json and of a lock. Files of every format must keep opening."""
 
 import hashlib
 import json

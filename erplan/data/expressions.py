@@ -70,7 +70,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Restriction:
-    """Part of a filter. It may fix its column at one value, only ask that it be known, or list codes to keep or drop."""
+    """Part of a filter. It may fix its column's value, only ask that it be known, or list codes to keep or drop."""
 
     columns: frozenset[str]
     fixes: bool

@@ -37,7 +37,7 @@ def joined(name: str, frame: pl.DataFrame, other: Table, join: Join) -> tuple[pl
 
 
 def require_matching_keys(ours: pl.Series, theirs: pl.Series, name: str) -> None:
-    """Refuse keys that match nothing in the data set `name`, or that would match but for leading zeros or letter case."""
+    """Refuse keys that match nothing in the data set `name`, or that would but for leading zeros or letter case."""
 
     def loosely(keys: pl.Series) -> pl.Series:
         return keys.str.to_lowercase().str.strip_chars_start("0")

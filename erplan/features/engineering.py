@@ -172,7 +172,7 @@ def _running(patient: pl.Series, values: pl.Series, first_row: pl.Series, with_s
 
 
 def _moments(upto: pl.DataFrame, after: pl.DataFrame | None, with_sd: bool) -> list[pl.Series]:
-    """The mean, and the SD, between two points of the running sums. An empty window's mean is the last value before it."""
+    """The mean and SD between two points of the running sums. An empty window's mean is the last value before it."""
     n, total, squares = (
         pl.col(key) - (0 if after is None else pl.lit(after[key]).fill_null(0)) for key in ("n", "sum", "squares")
     )

@@ -33,7 +33,7 @@ _BIAS_LEFT = 0.3  # the part of the Bayesian allowance for bias that the less sm
 
 @dataclass(frozen=True)
 class Exposed:
-    """Rows of an exposure-response analysis. `y` is on a logit link where it is a `risk`; `owners` groups x's columns."""
+    """An analysis's rows. `y` is on a logit link where it is a `risk`; `owners` groups x's columns."""
 
     exposure: np.ndarray
     x: np.ndarray

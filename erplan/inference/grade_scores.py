@@ -39,7 +39,7 @@ class Forecast:
         return ((self.probabilities.cumsum(1) - reached)[:, :-1] ** 2).mean(1)
 
     def classification(self, rng: np.random.Generator) -> Iterator[tuple[str, int | None, dict[str, float]]]:
-        """Each term, with its grade if it has one, for the likeliest grade. Intervals are by a bootstrap of patients."""
+        """Each term, with its grade if it has one, for the likeliest grade. Intervals bootstrap patients."""
         grades, patients = np.eye(self.probabilities.shape[1]), np.unique(self.patients, return_inverse=True)[1]
         said, came = grades[self.probabilities.argmax(1)], grades[self.y]
         counts = cluster_sums(np.hstack([said * came, said, came]), patients)

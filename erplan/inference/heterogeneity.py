@@ -31,7 +31,9 @@ class Judged:
         total = variance = 0.0
         for fold in np.unique(self.folds):
             benefit, scores, weight = (part[self.folds == fold] for part in (self.benefit, self.scores, self.precision))
-            products = weight * (benefit - np.average(benefit, weights=weight)) * (scores - np.average(scores, weights=weight))
+            products = (
+                weight * (benefit - np.average(benefit, weights=weight)) * (scores - np.average(scores, weights=weight))
+            )
             if np.ptp(benefit) > 1e-9 * self.scores.std() and products.any():
                 # Centring takes one degree of freedom.
                 total += fold**0.5 * products.sum() / np.sqrt(products @ products * len(scores) / (len(scores) - 1))

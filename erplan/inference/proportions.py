@@ -22,7 +22,7 @@ def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def reliability(predicted: np.ndarray, happened: np.ndarray, bins: int = 10) -> Iterator[tuple[str, dict[str, float]]]:
-    """For each bin of predicted risk: the observed rate, and the 95% limits within which it falls if the risk is right."""
+    """For each bin of predicted risk: the observed rate, and its 95% limits if that risk is right."""
     index = quantile_bins(predicted, bins)
     for number in range(index.max() + 1):
         n, risk = int((index == number).sum()), predicted[index == number].mean()

@@ -20,7 +20,7 @@ class Rule:
 
 
 def find_rule(covariates: pl.DataFrame, benefit: np.ndarray, discovery: np.ndarray) -> Rule | None:
-    """One or two conditions that best split the predicted `benefit` of the `discovery` patients. `met` is for everyone."""
+    """One or two conditions that best split the predicted `benefit` of the `discovery` patients. `met` covers all."""
     conditions = [rule for column in covariates for rule in _conditions(column, discovery)]
     centred = benefit - benefit.mean()
 

@@ -97,7 +97,7 @@ def restricted_means(data: Comparison, horizon: float) -> Means:
 
 
 def _cox(data: Comparison, treatment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's method on Efron's partial likelihood. statsmodels' PHReg gives the same, but loops over times in Python."""
+    """Newton's method on Efron's partial likelihood. statsmodels' PHReg agrees, but loops over times in Python."""
     strata = np.unique(data.strata, return_inverse=True)[1]
 
     def within_strata(columns: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The shapes that exposure-response curves usually have. They sharpen the adjusted curve where the data bear them out."""
+"""The usual shapes of exposure-response curves. They sharpen the adjusted curve where the data bear them out."""
 
 import itertools
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from erplan.learners.base import Sample
+from erplan.learners.sample import Sample
 
 
 @dataclass(frozen=True)

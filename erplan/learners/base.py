@@ -1,6 +1,5 @@
 """What every estimator of a treatment effect shares: checked inputs, encoded covariates, and the propensity."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,20 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from erplan.errors import Refusal, listed
 from erplan.learners.encoding import Encoder, as_frame
 from erplan.learners.propensity import arm_probabilities, usable
+from erplan.learners.sample import Sample
 
 FEWEST_PER_ARM = 5
-
-
-@dataclass(frozen=True)
-class Sample:
-    x: np.ndarray
-    y: np.ndarray
-    treated: np.ndarray  # 0 or 1
-    propensity: np.ndarray
-
-    @property
-    def is_binary(self) -> bool:
-        return bool(np.isin(self.y, (0, 1)).all())
 
 
 class EffectEstimator(BaseEstimator):

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from erplan import r
-from erplan.learners.base import EffectEstimator, Sample, vector
+from erplan.learners.base import EffectEstimator, vector
+from erplan.learners.sample import Sample
 from erplan.parallel import threads
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from erplan import r
-from erplan.learners.base import EffectEstimator, Sample
+from erplan.learners.base import EffectEstimator
+from erplan.learners.sample import Sample
 
 _LASSO = """function(x, y, weights, family, penalized, seed) {
   set.seed(seed)

@@ -53,7 +53,7 @@ def normal_scores(x: np.ndarray) -> np.ndarray:
 
 
 class CovariateTerms:
-    """`linear` has no penalty to speak of. `blocks` have one each. `sides` are each covariate's half of an interaction."""
+    """`linear` has next to no penalty, and `blocks` one each. `sides` are each covariate's half of an interaction."""
 
     def __init__(self, x: np.ndarray, owners: np.ndarray) -> None:
         self.linear, self.blocks, self.sides = standardised(x), [], []

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from erplan.learners.a_learning import ALearning
-from erplan.learners.base import EffectEstimator, Sample
+from erplan.learners.base import EffectEstimator
 from erplan.learners.folds import assign_folds
+from erplan.learners.sample import Sample
 
 _DEFAULT = {"max_depth": 3, "eta": 0.05, "min_child_weight": 1.0}
 _GRID = [dict(zip(_DEFAULT, values)) for values in itertools.product((2, 3, 5), (0.03, 0.1), (0.5, 3))]
@@ -16,7 +17,7 @@ _ROUNDS, _TUNED_ROUNDS = 50, (3, 10, 25, 50, 100)
 
 
 class XGBoostML(EffectEstimator):
-    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation of the loss."""
+    """With `tune`, the depth, learning rate, leaf size and rounds are chosen by 10-fold cross-validation."""
 
     IMPUTES = False
 

@@ -1,4 +1,4 @@
-"""`spread` hands out tasks. Each runs on one thread, so neither the number of workers nor their place changes a number."""
+"""`spread` hands out tasks. Each runs on one thread, so the workers' number and place change no result."""
 
 import threading
 import warnings

@@ -1,5 +1,6 @@
 """The three places where tasks can run."""
 
+import gc
 import os
 import secrets
 import shutil
@@ -116,5 +117,6 @@ def _serve(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    gc.set_threshold(200_000)  # the default collects hundreds of times while libraries import
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -16,8 +16,8 @@ _INTRODUCTION = """\
 # Plan reference
 
 Every key of a plan. This page is generated from the schema by `make docs`. For completion in an editor, save the output
-of `erplan schema` as `erplan.schema.json` and start the plan with `#:schema erplan.schema.json`. A single value stands for
-a list of one.
+of `erplan schema` as `erplan.schema.json` and start the plan with `#:schema erplan.schema.json`. A single value stands
+for a list of one.
 """
 _SHARED: dict[type[BaseModel], str] = {
     Options: "Every analysis",

@@ -13,13 +13,17 @@ from erplan.plan.common import Options
 from erplan.plan.schema import Plan
 from erplan.record import RESULTS, Lock
 from erplan.report import diagram, figures, prose, sections, shared_tables
-from erplan.report.blocks import Figure, Section, Table
+from erplan.report.blocks import Figure, Table
 from erplan.report.output import Output
 from erplan.report.rtf import rtf
 from erplan.version import VERSION
 
 GENERATOR = 'name="generator" content="erplan'
 BLINDED = "BLINDED DRY RUN: arms shuffled"
+
+
+class SectionError(Exception):
+    """Its arguments are an analysis's name, and why it could not be reported."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,15 @@ class Chapter:
 def write_report(output: Output) -> None:
     """Write report.html, and each figure and table as a file in its analysis's folder."""
     chapters = []
-    for index, (name, section) in enumerate(output.sections.items(), 1):
-        description, view = output.manifest.analyses[name].description, output.views.get(name)
-        used = frozenset(variable.name for variable in description.covariates)
-        chapter = _chapter(output.plan, name, description.identification, used)
-        basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
-        blocks = _numbered(index, [*section.blocks, *(b.content for b in chapter.basis), *filter(None, basis)])
-        population = "; ".join(
-            [*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])]
-        )
-        blocks = [_saved(output, name, block, population) for block in blocks]
-        count = len(section.blocks)
-        chapters.append(
-            replace(chapter, findings=_findings(output, name, section), blocks=blocks[:count], basis=blocks[count:])
-        )
+    for index, name in enumerate(output.manifest.analyses, 1):
+        try:
+            chapters.append(_results_chapter(output, index, name))
+        except OSError:
+            raise
+        except Exception as error:
+            raise SectionError(
+                name, f"Its numbers are in {RESULTS}, but its section could not be written: {error!r}"
+            ) from error
     overall = [
         *filter(
             None,
@@ -92,21 +91,26 @@ def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identi
     return _environment().get_template("sap.html.j2").render(plan=plan, lock=lock, chapters=chapters, mark="")
 
 
+def _results_chapter(output: Output, index: int, name: str) -> Chapter:
+    description, view, section = (
+        output.manifest.analyses[name].description,
+        output.views.get(name),
+        output.section(name),
+    )
+    chapter = _chapter(output.plan, name, description.identification, frozenset(v.name for v in description.covariates))
+    basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
+    population = "; ".join([*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])])
+    blocks = _numbered(index, [*section.blocks, *(block.content for block in chapter.basis), *filter(None, basis)])
+    blocks, count = [_saved(output, name, block, population) for block in blocks], len(section.blocks)
+    return replace(chapter, findings=section.findings, blocks=blocks[:count], basis=blocks[count:])
+
+
 def _chapter(plan: Plan, name: str, found: Identification | None, used: frozenset[str]) -> Chapter:
     options = plan.analyses[name]
     drawn = diagram.layout(plan.dag.graph(), found, used) if plan.dag and found else None
     roles = shared_tables.roles(found, used) if found else None
     method = sections.of_kind(options.kind).method(options)
     return Chapter(name, options, (), [], method, found, drawn, [Numbered("", roles)] if roles else [])
-
-
-def _findings(output: Output, name: str, section: Section) -> list[str]:
-    view = output.views.get(name)
-    broken = [test for test in view.all("independence") if test["adjusted_p_value"] < 0.05] if view else []
-    caution = (
-        f"Caution: the data contradict {len(broken)} of the diagram's implied independencies, so it may lack an edge."
-    )
-    return [*section.findings, *[caution] * bool(broken)]
 
 
 def _across_analyses(output: Output) -> list[Table | Figure]:
@@ -128,6 +132,7 @@ def _numbered(chapter: int, blocks: Iterable[Table | Figure | str]) -> list[Numb
 
 def _saved(output: Output, analysis: str, block: Numbered, population: str) -> Numbered:
     folder, mark = output.folder / analysis, BLINDED * output.manifest.blinded
+    folder.mkdir(exist_ok=True)
     if isinstance(block.content, Table):
         source = (
             f"Source: {RESULTS}{f', analysis {analysis}' * bool(analysis)}. erplan {VERSION}, "

@@ -44,10 +44,10 @@ class Output:
     def lock(self) -> Lock | None:
         return record.opened(Lock, path) if (path := self.folder / record.LOCK).exists() else None
 
-    @property
+    @cached_property
     def findings(self) -> dict[str, list[str]]:
         """Each analysis's findings, as plain sentences."""
-        return {name: list(section.findings) for name, section in self.sections.items()}
+        return {name: list(self.section(name).findings) for name in self.manifest.analyses}
 
     @cached_property
     def views(self) -> dict[str, View[Any]]:
@@ -60,14 +60,16 @@ class Output:
             if not found.error
         }
 
-    @cached_property
-    def sections(self) -> dict[str, Section]:
-        return {
-            name: Section([f"This analysis failed, and has no results. {found.error}"], [])
-            if found.error
-            else sections.of_kind(found.kind).section(self.views[name])
-            for name, found in self.manifest.analyses.items()
-        }
+    def section(self, name: str) -> Section:
+        if error := self.manifest.analyses[name].error:
+            return Section([f"This analysis failed. {error}"], [])
+        view = self.views[name]
+        section = sections.of_kind(view.options.kind).section(view)
+        broken = sum(test["adjusted_p_value"] < 0.05 for test in view.all("independence"))
+        caution = (
+            f"Caution: the data contradict {broken} of the diagram's implied independencies, so it may lack an edge."
+        )
+        return Section([*section.findings, *[caution] * bool(broken)], section.blocks)
 
     def __repr__(self) -> str:
         lines = ["BLINDED DRY RUN: the arms were shuffled, so these findings mean nothing."] * self.manifest.blinded

@@ -1,16 +1,12 @@
-"""Runs the analyses of a checked plan, and writes the output folder."""
+"""Runs the analyses of a checked plan."""
 
 import importlib
-import os
 import platform
 import secrets
 import sys
 import warnings
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-
-import polars as pl
 
 from erplan import r, record
 from erplan.errors import ErplanError, ErplanWarning, Problem, Refusal, recorded_warnings
@@ -20,13 +16,12 @@ from erplan.parallel.checkpoints import Checkpoints
 from erplan.parallel.tasks import Scope, within
 from erplan.parallel.workers import Cluster, Processes, Workers
 from erplan.r.runtime import cache_folder
-from erplan.record import AnalysisRecord, Manifest
-from erplan.report.html import write_report
+from erplan.record import AnalysisRecord
 from erplan.report.output import Output
-from erplan.results import Results, stack, write_csv
+from erplan.results import Results
 from erplan.run.check import Checked
 from erplan.run.folder import Folder
-from erplan.run.lock import now
+from erplan.run.write import write_draft
 from erplan.seeds import Seed
 from erplan.version import versions
 
@@ -56,20 +51,25 @@ def execute(checked: Checked, out: Path, jobs: int | None, scheduler: str | None
                     tuple(dict.fromkeys([*checked.warnings[name], *warned])),
                     _explained(failures[name]) if name in failures else None,
                 )
-        problems = [Problem(f"analyses.{name}", _explained(error)) for name, error in failures.items()]
         cause = next(iter(failures.values()), None)
         if not results:
             refused = all(isinstance(error, Refusal) for error in failures.values())
-            raise (Refusal(*problems) if refused else ErplanError("\n".join(map(str, problems)))) from cause
+            raise (
+                Refusal(*_problems(records)) if refused else ErplanError("\n".join(map(str, _problems(records))))
+            ) from cause
         _adjust_for_multiplicity(checked, results)
-        _write(folder, checked, results, _manifest(checked, folder.path, software, records))
+        write_draft(folder, checked, results, software, records)
         folder.publish(keep_tasks=bool(failures))
     output = Output.open(folder.path)
     for message in output.manifest.warnings:
         warnings.warn(message, ErplanWarning, stacklevel=3)
-    if failures:
+    if problems := _problems(output.manifest.analyses):
         raise ErplanError("\n".join([*map(str, problems), f"The other analyses are in {output.report}."])) from cause
     return output
+
+
+def _problems(records: dict[str, AnalysisRecord]) -> list[Problem]:
+    return [Problem(f"analyses.{name}", found.error) for name, found in records.items() if found.error]
 
 
 def _analyse(checked: Checked, scope: Scope, seed: Seed) -> tuple[Results, list[str]]:
@@ -132,40 +132,6 @@ def _secret(checked: Checked, software: dict[str, str]) -> bytes:
         private = secrets.token_bytes(32)
     given = [str(checked.origins), [str(prepared.description) for prepared in checked.prepared.values()]]
     return private + record.digest([checked.plan.meaning(), checked.blinded, software, given]).encode()
-
-
-def _manifest(checked: Checked, out: Path, software: dict[str, str], records: dict[str, AnalysisRecord]) -> Manifest:
-    start, out = checked.source.folder.resolve(), out.resolve()
-    return Manifest(
-        format=record.FORMAT,
-        status="incomplete" if any(analysis.error for analysis in records.values()) else "complete",
-        created=now(),
-        blinded=checked.blinded,
-        seed=checked.plan.study.seed,
-        plan_sha256=record.digest(checked.source.content),
-        plan_fingerprint=record.digest(checked.plan.meaning()),
-        plan_folder=(Path(os.path.relpath(start, out) if start.anchor == out.anchor else start).as_posix(), str(start)),
-        versions=software,
-        data=checked.origins,
-        analyses=records,
-        warnings=tuple(f"{name}: {message}" for name, analysis in records.items() for message in analysis.warnings),
-    )
-
-
-def _write(folder: Folder, checked: Checked, results: dict[str, Results], manifest: Manifest) -> None:
-    draft = folder.draft
-    (draft / record.PLAN).write_bytes(checked.source.content)
-    if checked.lock:
-        (draft / record.LOCK).write_bytes(record.sealed(checked.lock))
-    write_csv(stack(found.table(name) for name, found in results.items()), draft / record.RESULTS)
-    for name, found in results.items():
-        (draft / name).mkdir()
-        for file, content in found.files.items():
-            path = draft / name / file
-            write_csv(content, path) if isinstance(content, pl.DataFrame) else path.write_bytes(content)
-    write_report(Output.open(draft, manifest))
-    outputs = {name: record.file_digest(draft / name) for name in folder.drafted()}
-    (draft / record.MANIFEST).write_bytes(record.sealed(replace(manifest, outputs=outputs)))
 
 
 def _print_progress(label: str, done: int, total: int) -> None:

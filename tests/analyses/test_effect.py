@@ -157,9 +157,11 @@ def test_ancova_cox_kaplan_meier_and_log_rank_agree_with_r(run, plan_of, seed):
           steps <- summary(km)
           list(ancova = coef(summary(ols))["arm2", -3], hc3 = sqrt(sandwich::vcovHC(ols)[3, 3]),
                mean = c(weights %*% coef(ols), sqrt(weights %*% vcov(ols) %*% weights)),
-               cox = coef(summary(cox))["arm2", c(2, 3, 5)], steps = cbind(steps$time, steps$surv, steps$lower, steps$upper),
+               cox = coef(summary(cox))["arm2", c(2, 3, 5)],
+               steps = cbind(steps$time, steps$surv, steps$lower, steps$upper),
                median = unlist(quantile(km, 0.5)), rmst = summary(km, rmean = 8)$table[c("rmean", "se(rmean)")],
-               log_rank = c(survdiff(Surv(time, died) ~ arm + strata(site), d)$chisq, survdiff(Surv(time, died) ~ arm, d)$chisq))
+               log_rank = c(survdiff(Surv(time, died) ~ arm + strata(site), d)$chisq,
+                            survdiff(Surv(time, died) ~ arm, d)$chisq))
         }""",
         d=data,
     )

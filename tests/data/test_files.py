@@ -122,7 +122,8 @@ def test_typed_formats_give_the_same_frame_and_their_labels(read, tmp_path):
     pyreadstat.write_xport(expected, tmp_path / "t.xpt", column_labels={"size": "Size (cm)"})
     r.call(
         """function(path, arm) saveRDS(data.frame(id = c("007", "008", "010"), arm = factor(arm),
-          size = structure(c(1.5, NA, 0), label = "Size (cm)"), day = as.Date(c("2024-01-31", "2024-02-01", NA))), path)""",
+          size = structure(c(1.5, NA, 0), label = "Size (cm)"),
+          day = as.Date(c("2024-01-31", "2024-02-01", NA))), path)""",
         path=str(tmp_path / "t.rds"),
         arm=expected["arm"].to_list(),
     )

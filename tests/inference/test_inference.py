@@ -38,7 +38,8 @@ def test_the_heterogeneity_test_keeps_its_size_with_a_learner_that_overfits():
         x, scores = rng.normal(size=(200, 1)), 1 + rng.normal(size=200)
         benefit = np.choose(folds, [x @ (x[folds < k].T @ (scores[folds < k] - 1)) for k in range(5)])
         rejected.append(
-            Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0], np.ones(160)).heterogeneity()["p_value"] < 0.05
+            Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0], np.ones(160)).heterogeneity()["p_value"]
+            < 0.05
         )
     assert 0.035 < np.mean(rejected) < 0.065
 

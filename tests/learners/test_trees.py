@@ -41,7 +41,9 @@ def test_the_stored_forest_predicts_as_scikit_learns():
     theirs = RandomForestClassifier(
         120, min_samples_split=10, min_samples_leaf=3, max_features=3, max_samples=400, random_state=1
     )
-    np.testing.assert_allclose(Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)[0], theirs.fit(X, Y).predict_proba(X), atol=1e-5)
+    np.testing.assert_allclose(
+        Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)[0], theirs.fit(X, Y).predict_proba(X), atol=1e-5
+    )
 
 
 def test_imputation_comes_from_the_training_rows_and_an_absent_grade_stays_possible():

@@ -83,7 +83,7 @@ def test_the_command_line_gives_every_problem_at_once_and_writes_nothing(cli, tm
         """study = { id = "x", subject = "id" }
         data.trial = { path = "t.csv" }
         dag.edges = ["arm -> auc -> change"]
-        analyses.one = { kind = "effect", treatment = "arm", control = "None", outcome = "change", covariates = ["auc"] }
+        analyses.one = { kind = "effect", treatment = "arm", control = "None", outcome = "change", covariates = "auc" }
         analyses.two = { kind = "subgroup" }
         analyses.three = { kind = "summary", variables = ["agee"] }
         """

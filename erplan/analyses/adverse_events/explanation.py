@@ -16,7 +16,7 @@ _EXPLAINED, _BACKGROUND = 60, 12
 
 @dataclass(frozen=True)
 class Explained:
-    """`shap` is `rows` x inputs x grades; `sampled` marks the rows drawn at random. `refits` predict the fold's rows."""
+    """`shap` is `rows` x inputs x grades; `sampled` marks those drawn at random. `refits` predict the fold's rows."""
 
     rows: np.ndarray
     sampled: np.ndarray

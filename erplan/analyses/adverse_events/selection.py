@@ -147,4 +147,6 @@ def _predict_left_out(
     out, engineering = job
     left_out, settings = np.isin(data.folds, out), {name: SETTINGS[name] for name in learners if engineering}
     predictor = data.fit(engineering, settings, ~left_out, seed / str(out) / engineering)
-    return [found.astype(np.float32) for found in predictor.each(predictor.encoder(data.features.frame.filter(left_out)))]
+    return [
+        found.astype(np.float32) for found in predictor.each(predictor.encoder(data.features.frame.filter(left_out)))
+    ]

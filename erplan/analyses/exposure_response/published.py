@@ -1,5 +1,7 @@
 """The rows of the method `xgboost_shap`: the exposure-response paper's workflow."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -10,9 +12,11 @@ from erplan.analyses.exposure_response.prepare import Exposure
 from erplan.inference.exposure_curve import Exposed
 from erplan.inference.proportions import quantile_bins, reliability
 from erplan.inference.shap_resampling import Explainer, bin_means, spread_of
-from erplan.learners.boosting import Boosting
+from erplan.learners.boosting import Boosting, Settings
 from erplan.learners.encoding import Encoder
 from erplan.learners.folds import assign_folds
+from erplan.learners.penalised import mean
+from erplan.parallel import spread
 from erplan.plan.kinds.exposure_response import ExposureResponseOptions
 from erplan.results import Results
 from erplan.seeds import Seed
@@ -35,14 +39,12 @@ def add_published(
 
     explainer = Explainer(boosting, settings, encoder.owners, data.clusters)
     margin, shap = explainer.crossed(assign_folds(10, (seed / "folds").rng(), strata, data.clusters), seed / "folds")
-    booster = boosting.fit(settings, np.ones(len(margin)), seed.integer)
-    for group, found in (("out of sample", margin), ("in sample", boosting.margin(booster, boosting.x))):
+    ((inside, curve),) = spread("fitting XGBoost", partial(_on_all_rows, boosting, settings, grid.points), [seed])
+    for group, found in (("out of sample", margin), ("in sample", inside)):
         results.add(METHOD, "auroc" if binary else "r_squared", group=group, estimate=boosting.score(found))
         for level, statistics in reliability(expit(found), data.y) if binary else ():
             results.add(METHOD, "reliability", statistics, group=group, level=level)
-    response = expit if binary else np.asarray
-    moved = (np.c_[np.full(len(margin), at), boosting.x[:, 1:]] for at in grid.points)
-    grid.add(results, METHOD, [{"estimate": response(boosting.margin(booster, x)).mean()} for x in moved])
+    grid.add(results, METHOD, [{"estimate": value} for value in curve])
 
     importance, names = np.abs(shap).mean(0), variables.columns
     for name, value in zip(names, importance):
@@ -51,7 +53,7 @@ def add_published(
     order = sorted(range(len(names)), key=lambda j: (j > 0, names[j] not in confounders, -importance[j]))
     plotted = np.array(order[:MOST_PLOTTED])
     samples = explainer.resampled(options.bootstrap, plotted, seed / "bootstrap")
-    each = [pl.DataFrame({"subject": trial.table.subjects(), "predicted": response(margin)})]
+    each = [pl.DataFrame({"subject": trial.table.subjects(), "predicted": mean(margin, binary)})]
     each += [pl.DataFrame({f"shap_{name}": values for name, values in zip(names, shap.T)})]
     results.files["predictions.csv"] = pl.DataFrame([column for part in each for column in part])
     truths = options.truth.effects if options.truth else {}
@@ -59,6 +61,17 @@ def add_published(
         _add_dependence(results, trial, variables[names[j]], samples[:, :, k], truths.get(names[j]), is_exposure=j == 0)
         for k, j in enumerate(plotted)
     )
+
+
+def _on_all_rows(
+    boosting: Boosting, settings: Settings, exposures: np.ndarray, seed: Seed
+) -> tuple[np.ndarray, list[float]]:
+    """The margin in sample, and the mean response were everyone to have each exposure."""
+    booster = boosting.fit(settings, np.ones(len(boosting.y)), seed.integer)
+    moved = (np.c_[np.full(len(boosting.y), at), boosting.x[:, 1:]] for at in exposures)
+    return boosting.margin(booster, boosting.x), [
+        mean(boosting.margin(booster, x), boosting.binary).mean() for x in moved
+    ]
 
 
 def _add_dependence(

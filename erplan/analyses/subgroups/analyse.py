@@ -36,7 +36,8 @@ def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed:
     add("doubly_robust", "average_effect", Estimate.mean_of(scores).tested() | {"n": len(scores)})
     later, precision = folds > 0, patients.propensity * (1 - patients.propensity)
     judged = {
-        method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later], precision[later]) for method in methods
+        method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later], precision[later])
+        for method in methods
     }
     for method, judge in judged.items():
         add(method, "heterogeneity", judge.heterogeneity())

@@ -8,10 +8,10 @@ import numpy as np
 
 from erplan.analyses.subgroups.methods import Fit, Patients, fit
 from erplan.inference.scores import arm_scores
-from erplan.learners.base import Sample
 from erplan.learners.deeprab.outcomes import OutcomeModel
 from erplan.learners.encoding import Encoder
 from erplan.learners.folds import assign_folds
+from erplan.learners.sample import Sample
 from erplan.parallel import spread
 from erplan.plan.kinds.subgroups import LearnerOptions
 from erplan.seeds import Seed

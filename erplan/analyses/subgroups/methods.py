@@ -2,14 +2,17 @@
 
 import io
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from erplan.data.outcome import Outcome
-from erplan.learners.base import EffectEstimator
 from erplan.plan.kinds.subgroups import LearnerOptions
 from erplan.seeds import Seed
+
+if TYPE_CHECKING:  # scikit-learn takes a second to import, and only the workers need it
+    from erplan.learners.base import EffectEstimator
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def fit(
     return Fit(model.predict(new), model.feature_importances_, saved.getvalue() or None)
 
 
-def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> EffectEstimator:
+def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> "EffectEstimator":
     from erplan.learners import forests, lasso, xgboost_ml
 
     match method:

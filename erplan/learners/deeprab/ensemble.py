@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from erplan.learners.base import Sample
 from erplan.learners.deeprab.importance import permutation_importance
 from erplan.learners.deeprab.network import Networks, Problem, Settings, train
 from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights, oriented
 from erplan.learners.deeprab.shapes import Shapes, lookup, shapes_for
+from erplan.learners.sample import Sample
 
 _SIZES, _FOLDS, _SCREENED = np.array([2, 3, 5]), 4, 6  # markers that a member selects, of those screened
 _SETTINGS = Settings((12,), "tanh", learning_rate=0.03, selection_rate=0.1, steps=120, batch=400, temperatures=(1, 0.2))

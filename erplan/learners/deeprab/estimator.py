@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from erplan.errors import Refusal
 from erplan.learners import storage
-from erplan.learners.base import EffectEstimator, Sample
+from erplan.learners.base import EffectEstimator
 from erplan.learners.deeprab.ensemble import Ensemble, fit_ensemble
 from erplan.learners.deeprab.published import Published, fit_published
 from erplan.learners.encoding import Encoder
+from erplan.learners.sample import Sample
 
 
 class DeepRAB(EffectEstimator):

@@ -13,7 +13,7 @@ def permutation_importance(
     owners: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """`markers` is markers x patients. `predict(markers, involved)` may leave out what the involved ones do not enter."""
+    """`markers` is markers x patients. `predict(markers, involved)` may omit what the involved ones do not enter."""
     markers = markers[:, rng.permutation(markers.shape[1])[:ROWS]]
     importance = np.empty(owners.max() + 1)
     for covariate in range(len(importance)):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from erplan.learners.a_learning import ALearning
-from erplan.learners.base import Sample
 from erplan.learners.deeprab.importance import permutation_importance
 from erplan.learners.deeprab.network import Networks, Problem, Settings, Trained, train
 from erplan.learners.folds import assign_folds
+from erplan.learners.sample import Sample
 
 FOLDS = 10
 GRID = [

@@ -1,0 +1,10 @@
+# What erplan reports, with grf: a forest, a test on sequential folds, and importance in ten halves.
+library(grf)
+d <- read.csv("data.csv")
+X <- as.matrix(d[startsWith(names(d), "x")])
+grow <- function(rows) causal_forest(X[rows, ], d$y[rows], d$arm[rows], W.hat = 0.5)
+forest <- grow(TRUE)
+scores <- get_scores(forest)
+folds <- sample(rep_len(1:5, nrow(d)))
+for (k in 2:5) rank_average_treatment_effect.fit(scores[folds == k], predict(grow(folds < k), X[folds == k, ])$predictions)
+importance <- replicate(10, variable_importance(grow(sample(nrow(d), nrow(d) / 2))))
