@@ -10,31 +10,35 @@ from erplan.plan.schema import DataSet
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$|^(?i)[+-]?inf(inity)?$"
 # What was surely meant as a number, whether or not it can be read as one: 1,5 and 1 200 and 12% and <0.5.
 NUMBER_LIKE = NUMBER + r"|^[+−-]?\d[\d,.'\s]*%?$"
-_LEADING_ZERO = r"^0\d"
+_CODE = r"^(?:0[0-9]|[0-9]{16,}$)"  # digits that a number would lose: a leading zero, or more than a double holds
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?$"
 
 
 def tidy(frame: pl.DataFrame, typed: bool, options: DataSet, subject: str | None) -> pl.DataFrame:
-    """Columns of Int64, Float64, Boolean, Date, Datetime or trimmed String, with null for every missing value."""
+    """Columns of Int64, Float64, Boolean, Date, Datetime or trimmed String, with null for every missing value.
+
+    A frame that is not `typed` holds text that is trimmed already.
+    """
     problems = Problems()
     for key, names in (("recode", options.recode), ("dates", options.dates)):
         for name in set(names) - set(frame.columns):
             problems.add(key, f"{name!r} is not a column. {nearest(name, frame.columns)}")
-    columns = []
-    for column in frame:
-        name, column, is_text = column.name, plain(column), not typed
-        if is_text:
-            column = _without(column, options.missing)
+
+    def tidied(column: pl.Series) -> pl.Series:
+        name, column, is_text = column.name, plain(column) if typed else _without(column, options.missing), not typed
         if name in options.recode:
             is_text |= column.dtype != pl.String
-            column = labels(column).replace(options.recode[name]).replace("", None)
+            column = trimmed(labels(column).replace(options.recode[name]))
         if name in options.dates and not column.dtype.is_temporal():
             with problems.under(f"dates.{name}"):
-                column = _dates(labels(column), options.dates[name])
+                return plain(_dates(labels(column), options.dates[name]))
         elif is_text and column.dtype == pl.String:
             column = _inferred(column, options.decimal, identifier=name == subject)
-        columns.append(plain(column))
+            return column if column.dtype == pl.String else plain(column)
+        return column
+
+    columns = [tidied(column) for column in frame]
     problems.refuse()
     return pl.DataFrame(columns)
 
@@ -53,8 +57,17 @@ def plain(column: pl.Series) -> pl.Series:
         column = column.dt.replace_time_zone(None).dt.cast_time_unit("us")
         return column.dt.date() if (column == column.dt.truncate("1d")).all() else column
     if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
-        return column.cast(pl.String).str.strip_chars().replace("", None).str.normalize("NFC")
+        return trimmed(column.cast(pl.String))
     return column
+
+
+def trimmed(text: pl.Series) -> pl.Series:
+    """Without padding, with null for blank, and with one spelling for each accented letter."""
+    text = text.str.strip_chars()
+    sizes = text.str.len_bytes()
+    if sizes.sum() > text.str.len_chars().sum():  # normalising is slow, and ASCII needs none
+        text = text.str.normalize("NFC")
+    return text.set(sizes == 0, None) if sizes.min() == 0 else text
 
 
 def labels(column: pl.Series) -> pl.Series:
@@ -110,10 +123,10 @@ def require_one_spelling(column: pl.Series) -> None:
 def _without(column: pl.Series, missing: tuple[str, ...]) -> pl.Series:
     """Null for each missing code. A number is one however it is written: -99.0 as well as -99."""
     codes = [float(code) for code in missing if re.match(NUMBER.replace("(?i)", ""), code)]
-    hit = column.is_in(missing) if column.dtype == pl.String else pl.Series([False])
-    if codes and (column.dtype == pl.String or column.dtype.is_numeric()):
+    hit = column.is_in(missing)
+    if codes:
         hit = hit | column.cast(pl.Float64, strict=False).is_in(codes)
-    return pl.select(pl.when(hit).then(None).otherwise(column).alias(column.name)).to_series() if hit.any() else column
+    return column.set(hit.fill_null(False), None) if hit.any() else column
 
 
 def _inferred(column: pl.Series, decimal: str, identifier: bool) -> pl.Series:
@@ -126,8 +139,7 @@ def _inferred(column: pl.Series, decimal: str, identifier: bool) -> pl.Series:
         written = swapped.zip_with(column.str.contains(NUMBER_LIKE).fill_null(False), column)
     numbers = written.cast(pl.Float64, strict=False)
     if numbers.null_count() == column.null_count():
-        exact = labels(plain(numbers)) == written
-        if (identifier and not exact.all()) or written.str.contains(_LEADING_ZERO + r"|^\d{16,}$").any():
+        if (identifier and (labels(plain(numbers)) != written).any()) or written.str.contains(_CODE).any():
             return written
         return numbers
     if first[0].lower() in ("true", "false") and column.str.to_lowercase().is_in(["true", "false"]).all():

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from erplan import r
+from erplan.data.columns import trimmed
 from erplan.data.r_frames import DESCRIBE, from_r
 from erplan.errors import Problem, Refusal, RError, listed, nearest
 from erplan.plan.schema import DataSet
@@ -112,7 +113,7 @@ def _delimited(content: bytes, options: DataSet) -> Raw:
 
 
 def _below_header(cells: pl.DataFrame) -> Raw:
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    cells = pl.DataFrame([trimmed(column) for column in cells])
     cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
     cells = cells.select(column for column in cells if column.null_count() < len(column))
     if cells.is_empty():

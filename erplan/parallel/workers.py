@@ -111,12 +111,15 @@ def _on_cluster(task: Callable[[], Any], expected: str) -> Any:
 
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
+    from joblib.externals.loky import process_executor
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    # loky takes growth of 300 MB for a leak and replaces the worker, but importing torch alone does that.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     gc.set_threshold(200_000)  # the default collects hundreds of times while libraries import
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
