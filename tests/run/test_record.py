@@ -126,6 +126,7 @@ def test_one_failing_analysis_keeps_the_others(plan, cli):
 def test_a_stored_run_and_lock_of_format_1_still_open(root):
     output = erplan.Output.open(root / "tests" / "stored" / "format-1")
     assert output.manifest.format == output.lock.format == 1 and "Placebo" in output.findings["primary"][0]
+    assert erplan.verify(output.folder) == []
     assert erplan.check(output.folder / "plan.toml").lock.amendments[0].reason
 
 
