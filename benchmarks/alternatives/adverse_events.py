@@ -13,7 +13,7 @@ visits = visits.set_index("id").groupby("id").ffill()[visits["next"].notna().to_
 x, y, patients = visits.drop(columns="next").fillna(visits.median()), visits["next"].astype(int), visits.index
 grids = [
     (RandomForestClassifier(120, min_samples_leaf=3), {"min_samples_split": [10, 30, 90]}),
-    (XGBClassifier(max_depth=2, learning_rate=0.08, n_jobs=1), {"n_estimators": [25, 50, 90, 140]}),
+    (XGBClassifier(max_depth=2, learning_rate=0.06, n_jobs=1), {"n_estimators": [30, 60, 100, 160]}),
 ]
 for train, test in GroupKFold(5).split(x, y, patients):
     searches = [GridSearchCV(model, grid, scoring="neg_log_loss", cv=GroupKFold(4), n_jobs=-1) for model, grid in grids]

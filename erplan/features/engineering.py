@@ -64,6 +64,9 @@ def _of_visits(
     visits: pl.DataFrame, grades: tuple[str, ...], options: FeatureOptions
 ) -> Iterator[tuple[Column, pl.Series]]:
     grade, wanted = pl.col("grade"), {Column("time_on_treatment", "time_on_treatment"): _DAY - pl.col("start")}
+    for lag in range(1, options.last_visits if "last_visits" in options.engineerings else 2):
+        since = (_DAY - _DAY.shift(lag).over("patient")).fill_null(_DAY - pl.col("start"))
+        wanted[Column(f"days_since_lag{lag}", "time_on_treatment", ("last_visits",) * (lag > 1))] = since
     if grades:
         wanted[Column(CURRENT_GRADE, CURRENT_GRADE)] = grade.replace_strict(
             dict(enumerate(grades)), return_dtype=pl.Enum(grades)
@@ -123,10 +126,6 @@ def _of_measurements(
         lag: visits.with_columns(row=rows[0]).select(pl.col("row").shift(lag).over("patient")).to_series()
         for lag in lags
     }
-    for lag in lags if records.measured else ():
-        since = visits.select((_DAY - _DAY.shift(lag).over("patient")).fill_null(_DAY - pl.col("start"))).to_series()
-        yield Column(f"days_since_lag{lag}", "time_on_treatment", ("last_visits",)), since
-
     first_row = timeline.select(
         pl.when(pl.col("patient").ne_missing(pl.col("patient").shift())).then(_ROW).forward_fill()
     ).to_series()

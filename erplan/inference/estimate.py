@@ -26,12 +26,6 @@ class Estimate:
         variance = sums @ sums * count / (count - 1) if count > 1 else np.nan
         return cls(float(values.mean()), float(np.sqrt(variance) / len(values)), count - 1)
 
-    @classmethod
-    def of_contrast(
-        cls, weights: np.ndarray, values: np.ndarray, covariance: np.ndarray, df: float = np.inf
-    ) -> "Estimate":
-        return cls(float(weights @ values), float(np.sqrt(max(weights @ covariance @ weights, 0))), df)
-
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference of two independent estimates."""
         return Estimate(self.value - other.value, float(np.hypot(self.se, other.se)), min(self.df, other.df))

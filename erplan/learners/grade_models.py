@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, ndtri, softmax
 
-SETTINGS = {"random_forest": (10, 30, 90), "xgboost": (25, 50, 90, 140), "logistic": (0.004, 0.015, 0.06)}
+SETTINGS = {"random_forest": (10, 30, 90), "xgboost": (30, 60, 100, 160), "logistic": (0.004, 0.015, 0.06)}
 SETTING_NAMES = {"random_forest": "node size", "xgboost": "rounds", "logistic": "prior variance"}
 _TREES, _ROWS_PER_TREE = 120, 2500
 
@@ -76,7 +76,9 @@ class Forest:
 
 @dataclass(frozen=True)
 class Boosted:
-    """`model` holds the bytes of XGBoost's own format."""
+    """Boosts one score, which adds to the log odds of each grade against the one below, so that rare grades learn from
+    common ones. `model` holds the bytes of XGBoost's own format.
+    """
 
     model: np.ndarray
     rounds: tuple[int, ...]
@@ -86,21 +88,33 @@ class Boosted:
         """A setting is the number of rounds."""
         import xgboost
 
-        matrix = xgboost.QuantileDMatrix(x, y, base_margin=start, max_bin=32, nthread=1)
-        shape = {"max_depth": 2, "eta": 0.08, "min_child_weight": 4, "subsample": 0.6, "colsample_bytree": 0.5}
-        task = {"objective": "multi:softprob", "num_class": start.shape[1], "max_bin": 32, "nthread": 1, "seed": seed}
-        booster = xgboost.train(shape | task, matrix, int(max(settings)))
+        grades = np.arange(start.shape[1])
+
+        def derivatives(score: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+            chances = _tilted(start, score)
+            mean = grades @ chances
+            return mean - y, grades**2 @ chances - mean**2
+
+        matrix = xgboost.QuantileDMatrix(x, y, max_bin=32, nthread=1)
+        shape = {"max_depth": 2, "eta": 0.06, "min_child_weight": 4, "subsample": 0.6, "colsample_bytree": 0.5}
+        task = {"base_score": 0, "max_bin": 32, "nthread": 1, "seed": seed}
+        booster = xgboost.train(shape | task, matrix, int(max(settings)), obj=derivatives)
         return cls(np.frombuffer(booster.save_raw(), np.uint8), tuple(map(int, settings)))
 
     def __call__(self, x: np.ndarray, start: np.ndarray) -> np.ndarray:
         predict = self._booster.inplace_predict
-        return np.array([predict(x, iteration_range=(0, rounds), base_margin=start) for rounds in self.rounds])
+        return np.array([_tilted(start, predict(x, iteration_range=(0, rounds))).T for rounds in self.rounds])
 
     @cached_property
     def _booster(self) -> Any:
         import xgboost
 
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model))
+
+
+def _tilted(start: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """Grades x rows."""
+    return softmax(np.outer(np.arange(start.shape[1]), score) + start.T, axis=0)
 
 
 @dataclass(frozen=True)

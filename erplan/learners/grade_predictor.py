@@ -1,10 +1,11 @@
 """A whole predictor of the next grade: its inputs, its imputation, its learners, and any calibration."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import softmax
 
 from erplan.features.engineering import CURRENT_GRADE
 from erplan.learners.encoding import Encoder
@@ -16,6 +17,11 @@ _LEAST = 2e-3  # no grade is ever ruled out
 def never_certain(probabilities: np.ndarray) -> np.ndarray:
     kept = probabilities.astype(float).clip(_LEAST)
     return kept / kept.sum(-1, keepdims=True)
+
+
+def pooled(members: Sequence[np.ndarray]) -> np.ndarray:
+    """The average on the log scale. That of the probabilities would be less sure than its members warrant."""
+    return softmax(np.log(members, dtype=float).mean(0), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class GradePredictor:
 
     def on_matrix(self, x: np.ndarray) -> np.ndarray:
         """Rows x grades, from rows that the encoder has made."""
-        mean = np.mean([found[0] for found in self.each(x)], axis=0)
+        mean = pooled([found[0] for found in self.each(x)])
         return self.calibration(mean) if self.calibration else mean
 
     def each(self, x: np.ndarray) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from erplan.features.engineering import CURRENT_GRADE, Features
 from erplan.inference.estimate import Estimate
 from erplan.inference.grade_scores import log_losses
 from erplan.learners.grade_models import SETTINGS
-from erplan.learners.grade_predictor import GradePredictor, Isotonic
+from erplan.learners.grade_predictor import GradePredictor, Isotonic, pooled
 from erplan.parallel import spread
 from erplan.seeds import Seed
 
@@ -105,7 +105,7 @@ class Search:
             picked = [
                 members[self.learners.index(name)][SETTINGS[name].index(value)] for name, value in candidate.settings
             ]
-            found[self.data.folds == fold] = np.mean(picked or [members[0][0]], axis=0)[
+            found[self.data.folds == fold] = pooled(picked or [members[0][0]])[
                 self.data.folds[np.isin(self.data.folds, out)] == fold
             ]
         return found
@@ -128,10 +128,13 @@ class Search:
                 min((Candidate(way, ((name, value),)) for value in SETTINGS[name]), key=loss) for name in self.learners
             ]
             tuned += singles + [Candidate(way, tuple(single.settings[0] for single in singles))] * (len(singles) > 1)
-        # Among many, one learner often leads by luck. It must lead the best average by a standard error.
-        learned, steady = min(tuned, key=loss), min(tuned, key=lambda c: (-len(c.settings), loss(c)))
-        lead = Estimate.mean_of(losses(steady) - losses(learned))
-        learned = learned if lead.value > lead.se else steady
+        # Among many, one often leads by luck. So the best average must lead the first engineering's by a standard
+        # error, and a single learner must lead that.
+        averages = [candidate for candidate in tuned if len(candidate.settings) == len(self.learners)]
+        learned = averages[0]
+        for challenger in (min(averages, key=loss), min(tuned, key=loss)):
+            lead = Estimate.mean_of(losses(learned) - losses(challenger))
+            learned = challenger if lead.value > lead.se else learned
         best = min(Candidate(""), learned, key=loss)
         raw = self.predictions(best, unseen)[seen]
         crossed = np.empty_like(raw)
