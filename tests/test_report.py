@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 
@@ -7,7 +8,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import erplan
+from erplan.report.blocks import Table
 from erplan.report.numbers import estimate, fixed, p_value
+from erplan.report.rtf import rtf
 from erplan.report.view import Entry
 
 HOSTILE = ["<script>document.title='x'</script>", "{\\b ≥ 65 $a$}", "=1+1"]
@@ -68,6 +71,15 @@ def test_an_rtf_table_opens_in_libreoffice_with_its_labels_as_text(output, tmp_p
         "Source: results.csv",
     ):
         assert expected in text
+
+
+@pytest.mark.parametrize("size", range(2, 8))
+def test_an_rtf_page_never_starts_within_a_short_group(size):
+    rows = [[f"\u2003level {k}" if k % size else f"variable {k}", str(k)] for k in range(90)]
+    pages = rtf(Table("t", "Title", ["", "n"], rows), "1", "study", "all", "source").decode().split("\\pagebb")
+    found = [re.findall(r"(level|variable) (\d+)", page) for page in pages]
+    assert len(pages) > 2 and {page[0][0] for page in found} == {"variable"}
+    assert [int(k) for page in found for _, k in page] == list(range(90))
 
 
 def test_a_label_is_no_formula_in_a_spreadsheet_and_reads_back_whole(output):

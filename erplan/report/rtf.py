@@ -1,9 +1,10 @@
 """A table as RTF, laid out for a submission: landscape, with its titles, headings, notes and source on every page."""
 
+import itertools
 import struct
 from collections.abc import Iterator, Sequence
 
-from erplan.report.blocks import Table
+from erplan.report.blocks import INDENT, Table
 
 _WIDTH = 12_960  # twips between one-inch margins on landscape Letter
 _TWIPS_PER_LETTER = 115  # of 9-point capitals, at most
@@ -55,12 +56,15 @@ def rtf(table: Table, number: str, study: str, population: str, source: str, mar
 
 
 def _paged(rows: Sequence[Sequence[str]], widths: list[int], room: int) -> Iterator[list[Sequence[str]]]:
+    """A row takes the indented ones below it to its page, as far as a third of a page."""
+    heights = [1 + max(len(cell) * _TWIPS_PER_LETTER // width for cell, width in zip(cells, widths)) for cells in rows]
+    indented = [cells[0].startswith(INDENT) for cells in rows]
     page, used = list[Sequence[str]](), 0
-    for cells in rows:
-        height = 1 + max(len(cell) * _TWIPS_PER_LETTER // width for cell, width in zip(cells, widths))
-        if page and used + height > room:
+    for k, cells in enumerate(rows):
+        below = 0 if indented[k] else sum(itertools.takewhile(bool, indented[k + 1 : k + room // 3]))
+        if page and used + sum(heights[k : k + 1 + below]) > room:
             yield page
             page, used = [], 0
         page.append(cells)
-        used += height
+        used += heights[k]
     yield page

@@ -57,7 +57,7 @@ def _adjusted_findings(view: ExposureResponse) -> list[str]:
     related = flat["p_value"] < 0.05 and flat["rejected"] != 0
     reference = f"at {number(contrast['reference'])}" if contrast["reference"] else "with no exposure"
     findings = [
-        f"There is {'evidence' if related else 'no evidence'} that {response(view)} changes with {exposure} (test of "
+        f"There is {'evidence' if related else 'no evidence'} that {response(view)} varies with {exposure} (test of "
         f"a flat curve, {p_equals(flat['p_value'])}{', before control of multiplicity' * (flat['rejected'] == 0)}).",
         f"At {exposure} {number(contrast.at)}, it differed by {estimate(contrast, True)} from that {reference}.",
     ]
