@@ -10,6 +10,9 @@ from erplan.plan.schema import DataSet
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$|^(?i)[+-]?inf(inity)?$"
 # What was surely meant as a number, whether or not it can be read as one: 1,5 and 1 200 and 12% and <0.5.
 NUMBER_LIKE = NUMBER + r"|^[+−-]?\d[\d,.'\s]*%?$"
+WITH_UNIT = r"^[$€£]?\s*[+−-]?\d[\d,.]*\s*([^\d\s].*)?$"  # 71.5 kg, and $12
+# 3/2/2025, 2025.02.03, 03FEB2025 and Feb 3, 2025, with or without a time.
+DATE_LIKE = r"^(\d{1,4}[./-]\d\d?[./-]|\d\d?[. -]*\pL{3,9}[., -]*|\pL{3,9}\.? \d\d?, ?)\d{2,4}\b"
 _CODE = r"^(?:0[0-9]|[0-9]{16,}$)"  # digits that a number would lose: a leading zero, or more than a double holds
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?$"
@@ -96,11 +99,13 @@ def as_numbers(column: pl.Series, rows: pl.Series | None = None) -> pl.Series:
     wrong = (numbers.is_null() & column.is_not_null()).arg_true()
     if len(wrong):
         value, row = column[wrong[0]], wrong[0] + 1 if rows is None else rows[wrong[0]]
-        remedy = (
-            "If that is its decimal mark, set `decimal`; marks between thousands must be removed from the file."
-            if "," in value and re.fullmatch(r"[-+\d,.]+", value)
-            else "Say what it stands for under the data set's `recode` or `missing`, or exclude such rows with `where`."
-        )
+        remedy = "Say what it stands for under the data set's `recode` or `missing`, or exclude such rows with `where`."
+        if column.gather(wrong[0]).str.contains(DATE_LIKE).item():
+            remedy = "If it holds dates, give their format under the data set's `dates`."
+        elif "," in value and re.fullmatch(r"[-+\d,.]+", value):
+            remedy = (
+                "If that is its decimal mark, set `decimal`; marks between thousands must be removed from the file."
+            )
         raise Refusal(
             f"{column.name!r} must be numeric, but row {row} holds {value!r} ({len(wrong)} such rows). {remedy}"
         )

@@ -93,10 +93,12 @@ class Table:
                 self.numbers(name)
             except Refusal as refusal:
                 raise Refusal(f"{refusal} {declare}") from None
-        if len(distinct) > MOST_UNDECLARED_LEVELS or (readable.all() and len(distinct) > 20):
+        measured = distinct.str.contains(f"{columns.WITH_UNIT}|{columns.DATE_LIKE}").all()
+        if len(distinct) > (20 if readable.all() else 10 if measured else MOST_UNDECLARED_LEVELS):
             raise Refusal(
                 f"{name!r} is text with {len(distinct)} values, such as {listed(distinct.sort(), 3)}. If it is a "
-                f"number or a date, derive a number from it (as in CAST({name} AS DOUBLE)). {declare}"
+                f"number, derive one from it, as in CAST(REPLACE({name}, 'kg', '') AS DOUBLE); if a date, give its "
+                f"format under `dates`. {declare}"
             )
         return self.categories(name)
 

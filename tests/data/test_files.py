@@ -91,6 +91,21 @@ def test_a_number_with_text_after_many_rows_never_becomes_a_category(read, value
     assert table.filter("id < 300").variable("x").dtype == pl.Float64
 
 
+@pytest.mark.parametrize("form", ["{}.5 kg", "${}", "{}/2/2025"])
+def test_measurements_with_units_and_dates_are_no_categories_but_a_few_doses_are(read, form):
+    table = read("id,x,dose\n" + "".join(f"{k},{form.format(k)},{k % 4}0 mg\n" for k in range(1, 13)))
+    with pytest.raises(Refusal, match="is text with 12 values"):
+        table.variable("x")
+    assert len(table.variable("dose").dtype.categories) == 4
+
+
+@pytest.mark.parametrize("date", ["3/2/2025", "03.02.25", "2025/02/03", "03FEB2025", "3 Feb 2025 10:00", "Feb 3, 2025"])
+@pytest.mark.parametrize("expression", ["stop - start", "stop > start"])
+def test_a_date_in_another_spelling_asks_for_its_format(read, date, expression):
+    with pytest.raises(Refusal, match="`dates`"):
+        read(f'id,start,stop\n1,"{date}","{date}"\n', derive={"x": expression})
+
+
 def test_decimal_commas_throughout_are_no_category_either(read):
     with pytest.raises(Refusal, match="set `decimal`"):
         read("id;x\n1;1,5\n2;2,5\n", separator=";").variable("x")
