@@ -25,7 +25,7 @@ class Runtime:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ERPLAN_CACHE") or user_cache_path("erplan"))
+    return Path(os.environ.get("ERPLAN_CACHE") or user_cache_path("erplan")).absolute()
 
 
 def prefix() -> Path:
@@ -59,6 +59,10 @@ def install(extra: Sequence[str] = ()) -> Path:
     """Install the private R with any extra conda-forge packages, unless it has them all already."""
     from filelock import FileLock
 
+    if os.name != "nt" and " " in str(prefix()):  # R's launcher is a shell script with unquoted paths
+        raise Refusal(
+            f"R cannot run from {str(prefix())!r}, which has a space. Set ERPLAN_CACHE to a folder without one."
+        )
     cache_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder() / "r.lock"):
         present = installed()

@@ -148,3 +148,8 @@ def test_two_installations_at_once_and_an_interrupted_one_leave_a_working_r_or_n
         check=True,
     )
     assert probe.stdout.startswith("2.")
+
+
+def test_r_is_not_installed_where_it_could_not_start(cli, tmp_path):
+    done = cli("setup-r", env=os.environ | {"ERPLAN_CACHE": str(tmp_path / "my cache")})
+    assert done.returncode == 2 and "has a space" in done.stderr and not any(tmp_path.iterdir())
