@@ -11,7 +11,7 @@ import jinja2
 from erplan.graph.identification import Identification
 from erplan.plan.common import Options
 from erplan.plan.schema import Plan
-from erplan.record import RESULTS, Lock
+from erplan.record import RESULTS, Description, Lock
 from erplan.report import diagram, figures, prose, sections, shared_tables
 from erplan.report.blocks import Figure, Table
 from erplan.report.output import Output
@@ -86,7 +86,8 @@ def write_report(output: Output) -> None:
 def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identification]) -> str:
     chapters = []
     for index, (name, options) in enumerate(plan.analyses.items(), 1):
-        chapter = _chapter(plan, name, identifications.get(name), frozenset(getattr(options, "model_columns", ())))
+        known = Description(options.methods or options.METHODS, identification=identifications.get(name))
+        chapter = _chapter(plan, name, known, frozenset(getattr(options, "model_columns", ())))
         chapters.append(replace(chapter, blocks=_numbered(index, sections.of_kind(options.kind).shells(options))))
     return _environment().get_template("sap.html.j2").render(plan=plan, lock=lock, chapters=chapters, mark="")
 
@@ -97,7 +98,7 @@ def _results_chapter(output: Output, index: int, name: str) -> Chapter:
         output.views.get(name),
         output.section(name),
     )
-    chapter = _chapter(output.plan, name, description.identification, frozenset(v.name for v in description.covariates))
+    chapter = _chapter(output.plan, name, description, frozenset(v.name for v in description.covariates))
     basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
     population = "; ".join([*(step.label for step in description.flow[1:]), *map(prose.size, description.flow[-1:])])
     blocks = _numbered(index, [*section.blocks, *(block.content for block in chapter.basis), *filter(None, basis)])
@@ -105,11 +106,11 @@ def _results_chapter(output: Output, index: int, name: str) -> Chapter:
     return replace(chapter, findings=section.findings, blocks=blocks[:count], basis=blocks[count:])
 
 
-def _chapter(plan: Plan, name: str, found: Identification | None, used: frozenset[str]) -> Chapter:
-    options = plan.analyses[name]
+def _chapter(plan: Plan, name: str, known: Description, used: frozenset[str]) -> Chapter:
+    options, found = plan.analyses[name], known.identification
     drawn = diagram.layout(plan.dag.graph(), found, used) if plan.dag and found else None
     roles = shared_tables.roles(found, used) if found else None
-    method = sections.of_kind(options.kind).method(options)
+    method = sections.of_kind(options.kind).method(options, known)
     return Chapter(name, options, (), [], method, found, drawn, [Numbered("", roles)] if roles else [])
 
 

@@ -1,7 +1,7 @@
 """One module for each kind of analysis, named after it.
 
-`section(view)` gives its findings, tables and figures. `method(options)` describes it in words, and `shells(options)`
-gives its tables empty; those two need no results, and make the rendered SAP.
+`section(view)` gives its findings, tables and figures. `method(options, known)` describes it in words, as far as it is
+known, and `shells(options)` gives its tables empty; those two need no data, and make the rendered SAP.
 """
 
 import importlib

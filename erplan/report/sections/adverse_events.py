@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from erplan.plan.kinds.adverse_events import AdverseEventsOptions
+from erplan.record import Description
 from erplan.report import figures
 from erplan.report.blocks import Figure, Section, Table, shell
 from erplan.report.figures import values
@@ -37,7 +38,7 @@ def section(view: AdverseEvents) -> Section:
     return Section(_findings(view), [block for block in [*blocks, _refits(view), _candidates(view)] if block])
 
 
-def method(options: AdverseEventsOptions) -> list[str]:
+def method(options: AdverseEventsOptions, known: Description) -> list[str]:
     target = f"the first visit at least {number(options.horizon)} days later" if options.horizon else "the next visit"
     future = "As the plan asks, some inputs use what happened after the visit, which flatters every figure here."
     return [
@@ -48,7 +49,8 @@ def method(options: AdverseEventsOptions) -> list[str]:
             else "No input uses anything after the visit."
         ),
         f"The learners ({', '.join(options.learners)}) and their average are tuned on each engineering "
-        f"({', '.join(options.engineerings)}), and the best by log loss is selected, or else the Markov table. "
+        f"({', '.join(options.engineerings)}), by log loss. The first engineering's average is selected unless "
+        "another leads by a standard error, or the Markov table does better. "
         "Isotonic calibration is kept only where it lowers the log loss. All of that, and the imputation, is "
         "repeated within each of five folds of patients, and judged on the fold that took no part. SHAP values are "
         "on the scale of probability, for a sample of unseen visits. They explain the prediction, and are not causal "

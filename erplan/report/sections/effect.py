@@ -4,9 +4,10 @@ import math
 from typing import TYPE_CHECKING
 
 from erplan.plan.kinds.effect import EffectOptions
+from erplan.record import Description
 from erplan.report import figures, shared_tables
 from erplan.report.blocks import INDENT, Figure, Section, Table, shell
-from erplan.report.numbers import ESTIMATE_SHELL, P_SHELL, estimate, fixed, number, p_equals, p_value
+from erplan.report.numbers import ESTIMATE_SHELL, P_SHELL, estimate, fixed, number, p_equals, p_value, series
 from erplan.report.view import Entry, View
 
 if TYPE_CHECKING:
@@ -37,43 +38,38 @@ def section(view: Effect) -> Section:
     return Section(_findings(view), [block for block in blocks if block])
 
 
-def method(options: EffectOptions) -> list[str]:
-    terms = (
-        f"the covariates ({', '.join(options.model_columns)}) and " * bool(options.model_columns) + "any adjustment set"
+def method(options: EffectOptions, known: Description) -> list[str]:
+    found = known.identification
+    confounded = bool(found and found.confounded)
+    columns = dict.fromkeys(["the arm", *options.model_columns, *(found.adjustment if found else ())])
+    terms = series([name for name in columns if not (options.outcome.time and name in options.strata)])
+    errors = "robust (HC3)" if options.variance == "robust" else "model-based"
+    variance = {"ge": "Ge et al. (2011)", "ge_hc0": "Ge et al. (2011) on the HC0 covariance"}.get(
+        options.variance or "", "Ye et al. (2023)"
     )
-    binary = {
-        "ge": "the variance of Ge et al. (2011)",
-        "ge_hc0": "the variance of Ge et al. (2011) on the HC0 covariance",
+    sentences = {
+        "continuous": f"A continuous outcome has an analysis of covariance on {terms}, with {errors} standard errors.",
+        "binary": f"A binary outcome has a logistic model on {terms}"
+        + ", with each covariate's interaction with the arm" * options.interactions
+        + f". Its marginal risks come by g-computation, with the variance of {variance}.",
+        "time_to_event": f"Hazard ratios come from one Cox model of all arms, with Efron's ties, on {terms}."
+        + " Each arm is also compared with control by a log-rank test." * (not confounded)
+        + f" The adjusted analysis is stratified by {', '.join(options.strata)}." * bool(options.strata)
+        + " Kaplan-Meier limits are on the log-log scale.",
     }
-    if options.outcome.time:
-        strata = f" The adjusted model and test are stratified by {', '.join(options.strata)}." * bool(options.strata)
-        text = (
-            f"Hazard ratios come from one Cox model of all arms, with Efron's ties; the adjusted one has {terms}. "
-            f"Each arm is also compared with control by a log-rank test.{strata} Kaplan-Meier limits are on the "
-            "log-log scale."
+    if confounded:
+        sentences["continuous"] = sentences["binary"] = (
+            f"As the diagram shows confounding, adjusted means and their contrasts are doubly robust in {terms}: "
+            "augmented inverse-probability weighting, with a regression in each arm."
         )
-        if options.horizon:
-            text += (
-                f" The restricted mean is up to {number(options.horizon)}; adjusted, it is doubly robust on "
-                "pseudo-outcomes."
-            )
-    else:
-        text = (
-            "A binary outcome has a logistic model on the arm, "
-            f"{terms}{', interacting with the arm' * options.interactions}. Its marginal risks come by g-computation, "
-            f"with {binary.get(options.variance or '', 'the robust variance of Ye et al. (2023)')}."
-        )
-        errors = "robust (HC3)" if options.variance == "robust" else "model-based"
-        ancova = (
-            f"A continuous outcome has an analysis of covariance on the arm, {terms}, with {errors} standard errors. "
-        )
-        text = text if options.outcome.event else ancova + text
-    return [
-        f"{text} Where the diagram shows confounding, adjusted means and their contrasts are instead doubly robust "
-        "(augmented inverse-probability weighting)."
-        + " Each subgroup repeats the analysis, and a Wald test compares its levels."
-        * bool(options.subgroups)
-    ]
+    # Without data, a plain column may turn out to be either continuous or binary.
+    stated = known.outcome_type or ("time_to_event" if options.outcome.time else options.outcome.event and "binary")
+    text = list(dict.fromkeys(sentences[kind] for kind in ([stated] if stated else ["continuous", "binary"])))
+    if options.horizon:
+        text += [f"The restricted mean is up to {number(options.horizon)}; adjusted, it is doubly robust."]
+    text += ["The unadjusted analysis has only the arm."] * ("unadjusted" in known.methods)
+    text += ["Each subgroup repeats the analysis, and a Wald test compares its levels."] * bool(options.subgroups)
+    return [" ".join(text)]
 
 
 def shells(options: EffectOptions) -> list[Table]:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from erplan.plan.kinds.simulation import SimulationOptions
+from erplan.record import Description
 from erplan.report import figures
 from erplan.report.blocks import Figure, Section, Table, shell
 from erplan.report.numbers import fixed, percent, series
@@ -21,7 +22,7 @@ def section(view: Simulation) -> Section:
     return _subgroups(view) if view.options.design == "subgroups" else _two_stage(view)
 
 
-def method(options: SimulationOptions) -> list[str]:
+def method(options: SimulationOptions, known: Description) -> list[str]:
     shared = f"Each cell has {options.replicates} simulated trials, and every method gets the same ones."
     if options.design == "two_stage":
         return [

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from erplan.plan.kinds.subgroups import SubgroupsOptions
+from erplan.record import Description
 from erplan.report import figures, shared_tables
 from erplan.report.blocks import Figure, Section, Table, shell
 from erplan.report.numbers import ESTIMATE_SHELL, P_SHELL, estimate, fixed, number, p_equals, p_value, percent, series
@@ -44,11 +45,12 @@ def section(view: Subgroups) -> Section:
     return Section(findings, [*blocks, *shared_tables.overlap(view)])
 
 
-def method(options: SubgroupsOptions) -> list[str]:
+def method(options: SubgroupsOptions, known: Description) -> list[str]:
+    confounded = known.identification and known.identification.confounded
+    chance = "by logistic regression on the confounders" if confounded else "which is the same for all"
     return [
         "Each patient gets a doubly robust score for the effect, from outcome models fitted on other patients and "
-        "from the chance of treatment: a constant in a randomised trial, and otherwise a logistic regression on the "
-        "adjustment set."
+        f"from the chance of treatment, {chance}."
         + " A time to event enters as its restricted mean, adjusted for censoring."
         * bool(options.outcome.time),
         f"Patients are dealt into {options.folds} folds. Every method predicts each fold but the first from the folds "

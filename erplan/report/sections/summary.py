@@ -1,6 +1,7 @@
 """Descriptive tables."""
 
 from erplan.plan.kinds.summary import SummaryOptions
+from erplan.record import Description
 from erplan.report.blocks import INDENT, Section, Table, shell
 from erplan.report.numbers import decimals_for, fixed, number, series
 from erplan.report.view import Entry, View
@@ -34,7 +35,7 @@ def section(view: Summary) -> Section:
     return Section(findings, tables)
 
 
-def method(options: SummaryOptions) -> list[str]:
+def method(options: SummaryOptions, known: Description) -> list[str]:
     events = " A subject counts once in each line of events, and the denominators come from the population." * bool(
         options.events
     )

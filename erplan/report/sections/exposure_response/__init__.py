@@ -1,6 +1,7 @@
 """The report on exposure-response."""
 
 from erplan.plan.kinds.exposure_response import ExposureResponseOptions
+from erplan.record import Description
 from erplan.report.blocks import Figure, Section, Table, shell
 from erplan.report.numbers import ESTIMATE_SHELL, estimate, fixed, number, p_equals, p_value
 from erplan.report.sections.exposure_response import curves, shap
@@ -16,7 +17,7 @@ def section(view: ExposureResponse) -> Section:
     return Section([*_adjusted_findings(view), *_other_findings(view)], [block for block in blocks if block])
 
 
-def method(options: ExposureResponseOptions) -> list[str]:
+def method(options: ExposureResponseOptions, known: Description) -> list[str]:
     paragraphs = {
         "adjusted": (
             "The adjusted curve is the mean response if every patient had a given exposure. It comes from penalised "
@@ -34,7 +35,7 @@ def method(options: ExposureResponseOptions) -> list[str]:
         "emax": "The Emax model is E0 + Emax × exposure / (EC50 + exposure), with the covariates linear.",
     }
     repeated = "Where a patient has several rows, folds, resampling and standard errors are by patient."
-    return [*(paragraphs[name] for name in options.methods or options.METHODS), repeated]
+    return [*(paragraphs[name] for name in known.methods), repeated]
 
 
 def shells(options: ExposureResponseOptions) -> list[Table]:
