@@ -11,6 +11,7 @@ from scipy.special import expit
 from erplan.inference.exposure_curve import AdjustedCurve
 from erplan.learners.boosting import Boosting
 from erplan.learners.folds import assign_folds
+from erplan.learners.penalised import fit_penalised
 
 
 def coverage(seed, n, curve, confounding, outcome):
@@ -27,6 +28,14 @@ def coverage(seed, n, curve, confounding, outcome):
     return [row.row(0, named=True) | {"flat_rejected": bool(model.flat_test()["p_value"] < 0.05)}]
 
 
+def oracle(data, at, curve, confounding):
+    """A floor: logistic regression on the true curve and the true prognosis, with only their sizes to estimate."""
+    shape, prognosis = designs.CURVES[curve], designs.CONFOUNDING[confounding](data.x)[1]
+    design = np.c_[np.ones(len(prognosis)), prognosis, shape(data.exposure)]
+    beta = fit_penalised(design, data.y, np.zeros(3, int), True).coefficients
+    return expit(design[:, :2] @ beta[:2] + beta[2] * shape(at)[:, None]).mean(1)
+
+
 def error(seed, n, curve, confounding, outcome):
     data, at, truth = designs.draw(seed.rng(), n, curve, confounding, outcome)
     boosting = Boosting(np.c_[data.exposure, data.x], data.y, data.risk)
@@ -36,6 +45,7 @@ def error(seed, n, curve, confounding, outcome):
     return [
         {
             "adjusted": np.mean((AdjustedCurve(data).means(at).best - truth) ** 2),
+            "oracle": np.mean((oracle(data, at, curve, confounding) - truth) ** 2),
             "xgboost": np.mean((boosted - truth) ** 2),
         }
     ]
@@ -61,7 +71,7 @@ if __name__ == "__main__":
         every = cells(["emax", "bell"], ["binary"])  # half of them, balanced: tuning XGBoost is slow
         rows = simulate(error, [every[index] for index in (0, 3, 5, 6)], given)
         rmse = [
-            pl.col("adjusted", "xgboost").mean().sqrt(),
+            pl.col("adjusted", "oracle", "xgboost").mean().sqrt(),
             (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt().alias("ratio"),
         ]
         show(rows.group_by("n", "curve", "confounding", maintain_order=True).agg(rmse))

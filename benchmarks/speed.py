@@ -133,18 +133,16 @@ def parts(rng, only):
             "= DataSet()"
         )
         for suffix, reader in {
-            "csv": "read_csv",
-            "parquet": "read_parquet",
-            "xpt": "read_sas",
-            "xlsx": "read_excel",
+            "csv": "read_csv('t.csv')",
+            "parquet": "read_parquet('t.parquet')",
+            "xpt": "read_sas('t.xpt', encoding='utf-8')",
+            "xlsx": "read_excel('t.xlsx')",
         }.items():
             code = (
                 f"raw = readers.read(open('t.{suffix}', 'rb').read(), '.{suffix}', o); columns.tidy(raw.frame, "
                 "raw.typed, o, 'id')"
             )
-            yield row(
-                f"read {suffix}", n, python(setup, code), python("import pandas", f"pandas.{reader}('t.{suffix}')")
-            )
+            yield row(f"read {suffix}", n, python(setup, code), python("import pandas", f"pandas.{reader}"))
     if "report" in (only or ["report"]):
         measured(sys.executable, "-m", "erplan", "run", HERE.parent / "plans" / "sap.toml", "--out", "sap")
         setup = "from erplan.report.html import write_report, Output; output = Output.open('sap')"
