@@ -75,6 +75,12 @@ def measured(*command):
         return seconds, peak / 1e9, printed.read().split()
 
 
+def typical(*command):
+    """As `measured`; but a command that takes under five seconds runs five times, for the median."""
+    first = measured(*command)
+    return first if first[0] > 5 else sorted([first, *(measured(*command) for _ in range(4))])[2]
+
+
 def python(setup, code):
     """The seconds that `code` takes after `setup`, and the peak memory."""
     timed = f"import time\n{setup}\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
@@ -98,7 +104,7 @@ def plans(rng, only):
             else:
                 plan["analyses"]["a"]["n"] = n
             Path("plan.toml").write_text(tomli_w.dumps(plan))
-            seconds, peak, _ = measured(sys.executable, "-m", "erplan", "run")
+            seconds, peak, _ = typical(sys.executable, "-m", "erplan", "run")
             row = {"kind": kind, "patients": n, "command line": seconds, "GB": peak}
             row["Python"] = python("import erplan.bridge", "erplan.run('plan.toml')")[0]
             row["R"] = r("NULL", "run_plan('plan.toml', progress = FALSE)")
@@ -108,7 +114,7 @@ def plans(rng, only):
                 ".R": ["Rscript", other, n],
                 ".Rmd": ["Rscript", "-e", f"rmarkdown::render('{other}')"],
             }
-            theirs, their_peak, _ = measured(*runner[other.suffix])
+            theirs, their_peak, _ = typical(*runner[other.suffix])
             yield row | {"alternative": theirs, "its GB": their_peak, "times as fast": theirs / seconds}
 
 
@@ -212,7 +218,7 @@ def trials(rng, only):
         yield dict(
             zip(
                 ("command", "seconds", "GB"),
-                (f"erplan {command}, {name}", *measured(sys.executable, "-m", "erplan", command)),
+                (f"erplan {command}, {name}", *typical(sys.executable, "-m", "erplan", command)),
             )
         )
 

@@ -145,7 +145,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # the default collects hundreds of times while libraries import
+    gc.set_threshold(1_000_000)  # the default collects hundreds of times while libraries import
     atexit.register(gc.freeze)  # nor is a last collection of any use
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows console may lack a label's letters
