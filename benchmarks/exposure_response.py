@@ -40,8 +40,7 @@ def error(seed, n, curve, confounding, outcome):
     data, at, truth = designs.draw(seed.rng(), n, curve, confounding, outcome)
     boosting = Boosting(np.c_[data.exposure, data.x], data.y, data.risk)
     settings = boosting.tuned(assign_folds(5, seed.rng(), data.y), seed.integer)
-    booster = boosting.fit(settings, np.ones(n), seed.integer)
-    boosted = np.array([expit(boosting.margin(booster, np.c_[np.full(n, e), data.x])).mean() for e in at])
+    boosted = np.array(boosting.on_all_rows(settings, at, seed.integer)[1])
     return [
         {
             "adjusted": np.mean((AdjustedCurve(data).means(at).best - truth) ** 2),

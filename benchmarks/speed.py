@@ -51,7 +51,7 @@ CASES = {  # the design, the usual size, the analysis's keys
     "exposure_response": (
         "two_stage",
         2000,
-        {"exposure": "t_I", "outcome": "y1", "covariates": [f"x_I{j}" for j in range(1, 5)]},
+        {"exposure": "t_I", "outcome": "y1", "covariates": [f"x_I{j}" for j in range(1, 5)], "methods": "xgboost_shap"},
     ),
     "adverse_events": ("adverse_events", 100, VISITS),
     "simulation": (None, 400, {"design": "subgroups", "scenario": "II", "methods": "deeprab"}),

@@ -36,12 +36,20 @@ class Boosting:
             else {"base_score": mean}
         )
         booster = xgboost.Booster(settings | fixed | {"nthread": 1, "seed": seed}, [matrix])
+        # Each round would compare the columns' names, which takes a sixth of its time. There are none.
+        vars(booster)["_assign_dmatrix_features"] = lambda _: None
         for index in range(ROUNDS):
             booster.update(matrix, index)
         return booster
 
     def margin(self, booster: Any, x: np.ndarray) -> np.ndarray:
         return booster.inplace_predict(x, predict_type="margin").astype(float)
+
+    def on_all_rows(self, settings: Settings, exposures: np.ndarray, seed: int) -> tuple[np.ndarray, list[float]]:
+        """The margin in sample, and the mean response were everyone to have each exposure (the first column)."""
+        booster = self.fit(settings, np.ones(len(self.y)), seed)
+        moved = (np.c_[np.full(len(self.y), at), self.x[:, 1:]] for at in exposures)
+        return self.margin(booster, self.x), [float(booster.inplace_predict(x).mean(dtype=float)) for x in moved]
 
     def score(self, margin: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
         """AUROC for a binary outcome, and otherwise R²."""

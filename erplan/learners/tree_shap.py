@@ -6,10 +6,10 @@ integral over t from 0 to 1 of the product over j != k of (met_j t + share_j (1 
 training weight that follows the path at that feature's splits.
 """
 
-import json
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 MOST_DEPTH = 6
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(3)  # exact up to the fifth degree
@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 256
 
 def tree_shap(booster: Any, x: np.ndarray) -> np.ndarray:
     """Rows x features, on the margin, for a booster with one output and no categorical splits."""
-    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    trees = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
 
     def joined(key: str, kind: Any) -> np.ndarray:
         return np.array([value for tree in trees for value in tree[key]], kind)

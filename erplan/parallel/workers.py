@@ -120,6 +120,6 @@ def _serve(parent: int) -> None:
 
     # loky takes growth of 300 MB for a leak and replaces the worker, but importing torch alone does that.
     process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
-    gc.set_threshold(200_000)  # the default collects hundreds of times while libraries import
+    gc.set_threshold(1_000_000)  # the default collects hundreds of times while libraries import
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

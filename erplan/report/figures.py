@@ -39,6 +39,7 @@ _STYLE: dict[Any, Any] = {
 
 def svg(figure: Figure, watermark: str = "") -> bytes:
     import matplotlib
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure as Canvas
 
     with (
@@ -51,7 +52,9 @@ def svg(figure: Figure, watermark: str = "") -> bytes:
         if watermark:
             canvas.text(0.5, 0.5, watermark, ha="center", va="center", size=30, color="#b42318", alpha=0.2, rotation=12)
         content = io.BytesIO()
-        canvas.savefig(content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"]))
+        FigureCanvasSVG(canvas).print_svg(  # `savefig` would draw everything twice
+            content, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
+        )
     return content.getvalue()
 
 

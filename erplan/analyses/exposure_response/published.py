@@ -12,7 +12,7 @@ from erplan.analyses.exposure_response.prepare import Exposure
 from erplan.inference.exposure_curve import Exposed
 from erplan.inference.proportions import quantile_bins, reliability
 from erplan.inference.shap_resampling import Explainer, bin_means, spread_of
-from erplan.learners.boosting import Boosting, Settings
+from erplan.learners.boosting import Boosting
 from erplan.learners.encoding import Encoder
 from erplan.learners.folds import assign_folds
 from erplan.learners.penalised import mean
@@ -39,7 +39,7 @@ def add_published(
 
     explainer = Explainer(boosting, settings, encoder.owners, data.clusters)
     margin, shap = explainer.crossed(assign_folds(10, (seed / "folds").rng(), strata, data.clusters), seed / "folds")
-    ((inside, curve),) = spread("fitting XGBoost", partial(_on_all_rows, boosting, settings, grid.points), [seed])
+    ((inside, curve),) = spread("fitting XGBoost", partial(boosting.on_all_rows, settings, grid.points), [seed.integer])
     for group, found in (("out of sample", margin), ("in sample", inside)):
         results.add(METHOD, "auroc" if binary else "r_squared", group=group, estimate=boosting.score(found))
         for level, statistics in reliability(expit(found), data.y) if binary else ():
@@ -61,17 +61,6 @@ def add_published(
         _add_dependence(results, trial, variables[names[j]], samples[:, :, k], truths.get(names[j]), is_exposure=j == 0)
         for k, j in enumerate(plotted)
     )
-
-
-def _on_all_rows(
-    boosting: Boosting, settings: Settings, exposures: np.ndarray, seed: Seed
-) -> tuple[np.ndarray, list[float]]:
-    """The margin in sample, and the mean response were everyone to have each exposure."""
-    booster = boosting.fit(settings, np.ones(len(boosting.y)), seed.integer)
-    moved = (np.c_[np.full(len(boosting.y), at), boosting.x[:, 1:]] for at in exposures)
-    return boosting.margin(booster, boosting.x), [
-        mean(boosting.margin(booster, x), boosting.binary).mean() for x in moved
-    ]
 
 
 def _add_dependence(
