@@ -74,7 +74,7 @@ class Encoder:
             codes = coded.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
             values, missing = [codes == level for level in self._coded(covariate)], codes < 0
         else:
-            numbers = _finite(column).to_numpy()
+            numbers = _finite(column)
             missing = np.isnan(numbers)
             values = [np.where(missing, covariate.fill, numbers) if self.impute else numbers]
         return values + [missing] * self._marked(covariate)
@@ -108,7 +108,8 @@ def as_frame(x: Any, names: list[str] | None = None) -> pl.DataFrame:
 def _learned(column: pl.Series) -> Covariate:
     if column.dtype not in (pl.String, pl.Categorical) and not isinstance(column.dtype, pl.Enum):
         numbers = _finite(column)
-        return Covariate(column.name, (), numbers.has_nulls(), float(numbers.median() or 0))  # type: ignore[arg-type]
+        known = numbers[~np.isnan(numbers)]
+        return Covariate(column.name, (), len(known) < len(numbers), float(np.median(known)) if len(known) else 0.0)
     text = columns.plain(column)
     columns.require_one_spelling(text)
     if column.dtype == pl.String and text.str.contains(columns.NUMBER_LIKE).any():
@@ -119,10 +120,12 @@ def _learned(column: pl.Series) -> Covariate:
     return Covariate(column.name, tuple(levels), text.has_nulls(), 0.0)
 
 
-def _finite(column: pl.Series) -> pl.Series:
-    numbers = columns.as_numbers(
-        column.cast(pl.String) if isinstance(column.dtype, pl.Enum | pl.Categorical) else column
-    )
-    if len(infinite := numbers.is_infinite().arg_true()):
-        raise Refusal(f"{column.name!r} is infinite in row {infinite[0] + 1}. Correct it, or make it missing.")
+def _finite(column: pl.Series) -> np.ndarray:
+    """With NaN for missing."""
+    if column.dtype != pl.Float64:
+        categories = isinstance(column.dtype, pl.Enum | pl.Categorical)
+        column = columns.as_numbers(column.cast(pl.String) if categories else column)
+    numbers = column.to_numpy()
+    if (infinite := np.isinf(numbers)).any():
+        raise Refusal(f"{column.name!r} is infinite in row {infinite.argmax() + 1}. Correct it, or make it missing.")
     return numbers

@@ -28,17 +28,7 @@ class Forest:
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, start: np.ndarray, settings: tuple[float, ...], seed: int) -> "Forest":
         """A setting is the least size of a node that is split: a larger one only cuts the same trees shorter."""
-        from sklearn.ensemble import RandomForestClassifier
-
-        forest = RandomForestClassifier(
-            _TREES,
-            min_samples_split=int(min(settings)),
-            min_samples_leaf=3,
-            max_features=max(int(1.5 * x.shape[1] ** 0.5), 1) if x.shape[1] > 2 else None,
-            max_samples=min(len(y), _ROWS_PER_TREE),
-            random_state=seed,
-        ).fit(x, y)
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+        trees = grown_trees(x, np.eye(start.shape[1])[y], int(min(settings)), seed)
         sizes = np.array([tree.node_count for tree in trees])
         roots, own = sizes.cumsum() - sizes, np.arange(sizes.sum())
         left, right, feature, threshold, size, value = (
@@ -47,7 +37,7 @@ class Forest:
         )
         children = np.where(left[:, None] < 0, own[:, None], np.c_[left, right] + roots.repeat(sizes)[:, None])
         shares, level = np.zeros((len(settings), len(own), start.shape[1]), np.float32), roots
-        shares[:, :, forest.classes_] = value[:, 0]
+        shares[:] = value[:, :, 0]
         while len(level := level[left[level] >= 0]):
             for setting, least in zip(shares, settings):
                 stopped = level[size[level] < least]
@@ -72,6 +62,23 @@ class Forest:
             reached = self.shares.take(leaves, axis=1).reshape(len(self.shares), len(rows), len(self.roots), -1)
             found.append(np.full(len(self.roots), 1 / len(self.roots), np.float32) @ reached)
         return np.concatenate(found, axis=1)
+
+
+def grown_trees(x: np.ndarray, indicators: np.ndarray, least: int, seed: int) -> list[Any]:
+    """A random forest's trees. Squared error on the grades' indicators is the Gini criterion. On a trial's few rows,
+    scikit-learn's own forest spends longer checking each tree's arguments than growing it.
+    """
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
+
+    rng, x, trees = np.random.RandomState(seed), np.asfortranarray(x, np.float32), []
+    tried = int(1.5 * x.shape[1] ** 0.5) if x.shape[1] > 2 else None
+    grower = DecisionTreeRegressor(min_samples_split=least, min_samples_leaf=3, max_features=tried, random_state=rng)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for _ in range(_TREES):
+            counts = np.bincount(rng.randint(len(x), size=min(len(x), _ROWS_PER_TREE)), minlength=len(x))
+            trees.append(grower.fit(x, indicators, counts.astype(float), check_input=False).tree_)
+    return trees
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 from erplan.inference.permutation_shap import permutation_shap
 from erplan.learners.boosting import Boosting
 from erplan.learners.folds import assign_folds
-from erplan.learners.grade_models import SETTINGS, Forest
+from erplan.learners.grade_models import SETTINGS, Forest, grown_trees
 from erplan.learners.grade_predictor import GradePredictor
 from erplan.learners.tree_shap import tree_shap
 
@@ -37,13 +37,13 @@ def test_permutation_shap_is_exact_for_pairs_and_adds_up():
     )
 
 
-def test_the_stored_forest_predicts_as_scikit_learns():
-    theirs = RandomForestClassifier(
-        120, min_samples_split=10, min_samples_leaf=3, max_features=3, max_samples=400, random_state=1
-    )
-    np.testing.assert_allclose(
-        Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)[0], theirs.fit(X, Y).predict_proba(X), atol=1e-5
-    )
+def test_the_stored_forest_predicts_as_its_trees_do_and_like_scikit_learns_forest():
+    found = Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)
+    trees = grown_trees(X, np.eye(2)[Y], 10, 1)
+    np.testing.assert_allclose(found[0], np.mean([t.predict(X.astype("f"))[..., 0] for t in trees], 0), atol=1e-5)
+    for own, least in zip(found, (10, 90)):
+        theirs = RandomForestClassifier(min_samples_split=least, min_samples_leaf=3, max_features=3, random_state=1)
+        assert np.abs(own - theirs.fit(X, Y).predict_proba(X)).mean() < 0.03
 
 
 def test_imputation_comes_from_the_training_rows_and_an_absent_grade_stays_possible():
