@@ -79,7 +79,9 @@ def validated(model: type[Model], raw: object) -> Model:
     try:
         return model.model_validate(raw)
     except ValidationError as invalid:
-        raise Refusal(*(_problem(model, error) for error in invalid.errors())) from None
+        # pydantic also calls a list too short once its faulty items are taken out.
+        errors = [error for error in invalid.errors() if error["type"] != "too_short" or not error["input"]]
+        raise Refusal(*(_problem(model, error) for error in errors or invalid.errors())) from None
 
 
 def parameters(generator: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -127,3 +127,9 @@ def test_checking_imports_no_model_library(cli, root):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "ready to run" in done.stdout and "polars" in imported
     assert not imported & {"torch", "sklearn", "scipy", "xgboost", "statsmodels", "matplotlib", "pandas"}
+
+
+def test_a_lists_faulty_item_is_one_problem():
+    with pytest.raises(Refusal) as refused:
+        erplan.check({"study": {"id": 1}, "analyses": {"a": {"kind": "simulation", "design": "subgroups", "n": 1}}})
+    assert len(refused.value.problems) == 1
