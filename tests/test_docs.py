@@ -1,4 +1,4 @@
-"""The manual's commands and code run, its plans are valid, and its links lead somewhere."""
+"""The manual's commands and code run, so do its plans, and its links lead somewhere."""
 
 import re
 import shlex
@@ -18,6 +18,25 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 def blocks(page, *languages):
     return re.findall(rf"```(?:{'|'.join(languages)})\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
+
+
+def runs_small(plan, run):
+    """Whether every analysis has findings, with fewer patients, samples and methods than the plan asks for."""
+    fewer = {
+        "subgroups": {"methods": "xgboost_ml", "folds": 3},
+        "exposure_response": {"methods": ["adjusted", "linear", "emax"]},
+        "adverse_events": {"engineerings": "actual", "learners": "logistic"},
+        "simulation": {"replicates": 2, "n": 200},
+    }
+    for data in plan.get("data", {}).values():
+        if "simulate" in data:
+            data["simulate"]["n"] = 200
+    for keys in plan["analyses"].values():
+        keys |= fewer.get(keys.get("kind"), {})
+        if "design" in keys:
+            keys |= {"methods": "adjusted"} if keys["design"] == "two_stage" else {"methods": "lrmc", "scenario": "I"}
+    findings = run(plan).output.findings
+    return set(findings) == set(plan["analyses"]) and all(findings.values())
 
 
 def test_the_tutorial_ends_with_an_amended_plan_that_verifies(cli, tmp_path):
@@ -53,17 +72,19 @@ def test_the_python_page_runs(tmp_path):
         ),
     ],
 )
-def test_the_analysis_on_each_kinds_page_is_ready_to_run(page, data):
+def test_the_analysis_on_each_kinds_page_runs(page, data, run):
     plan = tomllib.loads(blocks(page, "toml")[0])
     plan |= {"study": {"id": "docs", "subject": "id"}, "data": {name: {"simulate": data[name]} for name in data}}
-    assert set(erplan.check(plan).prepared) == set(plan["analyses"])
+    assert runs_small(plan, run)
 
 
 @pytest.mark.parametrize(
     "plan", sorted([*ROOT.glob("plans/*.toml"), *ROOT.glob("erplan/plan/starters/*.toml")]), ids=lambda path: path.stem
 )
-def test_every_example_plan_and_starter_is_ready_to_run(plan):
-    assert set(erplan.check(plan).prepared) == set(tomllib.loads(plan.read_text("utf-8"))["analyses"])
+def test_every_example_plan_and_starter_runs(plan, run):
+    keys = tomllib.loads(plan.read_text("utf-8"))
+    assert set(erplan.check(plan).prepared) == set(keys["analyses"])
+    assert runs_small(keys, run)
 
 
 def test_the_plan_reference_is_current():
