@@ -153,6 +153,9 @@ def parts(rng, only):
         measured(sys.executable, "-m", "erplan", "run", HERE.parent / "plans" / "sap.toml", "--out", "sap")
         setup = "from erplan.report.html import write_report, Output; output = Output.open('sap')"
         yield row("the report of plans/sap.toml", 450, python(setup, "write_report(output)"))
+        script = HERE / "r_overhead.R"
+        ours, theirs = map(float, measured("Rscript", script, HERE.parent / "plans" / "sap.toml")[2][-2:])
+        yield row("plans/sap.toml from R, against from Python", 450, (ours, None), (theirs, None))
         frame = (
             "d <- data.frame(x = runif(1e6), i = 1:1e6, f = gl(4, 25e4), s = sample(letters, 1e6, TRUE), day = "
             "Sys.Date(), b = TRUE)"

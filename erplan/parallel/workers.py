@@ -9,7 +9,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +56,13 @@ class Processes(Workers):
                     self._pool = ProcessPoolExecutor(
                         self.jobs, env=environment, initializer=_serve, initargs=(os.getpid(),)
                     )
-                keys = {self._pool.submit(task): key for key, task in tasks.items()}
-                for future in as_completed(keys):
-                    yield keys[future], future.result()
-                    del tasks[keys[future]]
+                # Only as many as loky's queue holds are submitted: with more, its shutdown can end in a traceback.
+                waiting, keys = iter(list(tasks)), dict[Future[Any], str]()
+                while tasks:
+                    keys |= {self._pool.submit(tasks[key]): key for key in islice(waiting, 2 * self.jobs - len(keys))}
+                    for future in wait(keys, return_when=FIRST_COMPLETED).done:
+                        yield keys[future], future.result()
+                        del tasks[keys.pop(future)]
                 return
             except BrokenExecutor:
                 self.close()

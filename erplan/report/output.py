@@ -1,7 +1,7 @@
 """An output folder, opened."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Output:
     manifest: Manifest
     plan: Plan
     table: pl.DataFrame
+    _findings: dict[str, list[str]] = field(default_factory=dict)  # of the sections that have been made
 
     @classmethod
     def open(cls, folder: str | Path, manifest: Manifest | None = None) -> "Output":
@@ -44,10 +45,10 @@ class Output:
     def lock(self) -> Lock | None:
         return record.opened(Lock, path) if (path := self.folder / record.LOCK).exists() else None
 
-    @cached_property
+    @property
     def findings(self) -> dict[str, list[str]]:
         """Each analysis's findings, as plain sentences."""
-        return {name: list(self.section(name).findings) for name in self.manifest.analyses}
+        return {name: list(self._findings.get(name) or self.section(name).findings) for name in self.manifest.analyses}
 
     @cached_property
     def views(self) -> dict[str, View[Any]]:
@@ -61,6 +62,11 @@ class Output:
         }
 
     def section(self, name: str) -> Section:
+        section = self._section(name)
+        self._findings[name] = list(section.findings)
+        return section
+
+    def _section(self, name: str) -> Section:
         if error := self.manifest.analyses[name].error:
             return Section([f"This analysis failed. {error}"], [])
         view = self.views[name]

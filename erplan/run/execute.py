@@ -6,6 +6,7 @@ import secrets
 import sys
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from erplan import r, record
@@ -58,9 +59,9 @@ def execute(checked: Checked, out: Path, jobs: int | None, scheduler: str | None
                 Refusal(*_problems(records)) if refused else ErplanError("\n".join(map(str, _problems(records))))
             ) from cause
         _adjust_for_multiplicity(checked, results)
-        write_draft(folder, checked, results, software, records)
+        drafted = write_draft(folder, checked, results, software, records)
         folder.publish(keep_tasks=bool(failures))
-    output = Output.open(folder.path)
+    output = replace(drafted, folder=folder.path.absolute())
     for message in output.manifest.warnings:
         warnings.warn(message, ErplanWarning, stacklevel=3)
     if problems := _problems(output.manifest.analyses):

@@ -22,7 +22,7 @@ def write_draft(
     results: dict[str, Results],
     software: dict[str, str],
     records: dict[str, AnalysisRecord],
-) -> None:
+) -> Output:
     """An analysis whose section of the report cannot be written keeps its numbers, and is recorded as failed."""
     draft = folder.draft
     (draft / record.PLAN).write_bytes(checked.source.content)
@@ -36,7 +36,7 @@ def write_draft(
             write_csv(content, path) if isinstance(content, pl.DataFrame) else path.write_bytes(content)
     while True:
         try:
-            write_report(Output.open(draft, manifest := _manifest(checked, folder.path, software, records)))
+            write_report(output := Output.open(draft, _manifest(checked, folder.path, software, records)))
             break
         except SectionError as error:
             name, reason = error.args
@@ -44,7 +44,8 @@ def write_draft(
                 raise
             records = records | {name: replace(records[name], error=reason)}
     outputs = {name: record.file_digest(draft / name) for name in folder.drafted()}
-    (draft / record.MANIFEST).write_bytes(record.sealed(replace(manifest, outputs=outputs)))
+    (draft / record.MANIFEST).write_bytes(record.sealed(replace(output.manifest, outputs=outputs)))
+    return replace(output, manifest=record.opened(Manifest, draft / record.MANIFEST))
 
 
 def _manifest(checked: Checked, out: Path, software: dict[str, str], records: dict[str, AnalysisRecord]) -> Manifest:
