@@ -60,7 +60,7 @@ class Processes(Workers):
                 waiting, keys = iter(list(tasks)), dict[Future[Any], str]()
                 while tasks:
                     keys |= {self._pool.submit(tasks[key]): key for key in islice(waiting, 2 * self.jobs - len(keys))}
-                    for future in wait(keys, return_when=FIRST_COMPLETED).done:
+                    for future in wait(keys, 0.1, FIRST_COMPLETED).done:  # an endless wait would miss Ctrl-C
                         yield keys[future], future.result()
                         del tasks[keys.pop(future)]
                 return

@@ -10,6 +10,7 @@ import tempfile
 import threading
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ class _Worker:
         self.scratch = tempfile.TemporaryDirectory(prefix="erplan-r-", ignore_cleanup_errors=True)
         self.log = Path(self.scratch.name) / "log"
         self.released: list[int] = []
+        self.reader = ThreadPoolExecutor(1)
         settings = {"TMPDIR": self.scratch.name, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -41,7 +43,10 @@ class _Worker:
         try:
             pickle.dump((*request, release), self.process.stdin)
             self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
+            answer = self.reader.submit(pickle.load, self.process.stdout)
+            while not wait([answer], 0.1).done:  # once polars is imported, a blocking read would miss Ctrl-C
+                pass
+            return answer.result()
         except (EOFError, OSError, pickle.UnpicklingError):
             self.process.kill()
             last_words = self.log.read_text(errors="replace")[-1000:].strip()
@@ -52,6 +57,7 @@ class _Worker:
 
     def stop(self) -> None:
         self.process.kill()
+        self.reader.shutdown()
         with contextlib.suppress(OSError, ValueError):
             self.process.communicate()
         self.scratch.cleanup()

@@ -153,3 +153,21 @@ def test_two_installations_at_once_and_an_interrupted_one_leave_a_working_r_or_n
 def test_r_is_not_installed_where_it_could_not_start(cli, tmp_path):
     done = cli("setup-r", env=os.environ | {"ERPLAN_CACHE": str(tmp_path / "my cache")})
     assert done.returncode == 2 and "has a space" in done.stderr and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "work", ["r.call('function() Sys.sleep(60)')", "list(pool.run({'a': functools.partial(time.sleep, 60)}))"]
+)
+def test_ctrl_c_does_not_wait_for_a_long_task(work):
+    """polars installs a handler after which the system resumes any call that the signal interrupted."""
+    code = (
+        "import functools, time, polars; from erplan import r; from erplan.parallel.workers import Processes\n"
+        f"pool = Processes(2); list(pool.run({{'a': int}})); r.versions(); print(flush=True); {work}"
+    )
+    with ExitStack() as stack:
+        process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE))
+        stack.callback(process.kill)
+        process.stdout.readline()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(15) == -signal.SIGINT
