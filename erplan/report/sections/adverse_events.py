@@ -148,9 +148,10 @@ def _performance(view: AdverseEvents) -> Table:
 
 
 def _candidates(view: AdverseEvents) -> Table:
-    rows = [[name, *_scores(view, name)] for name in view.distinct("log_loss", "method") if "/" in name]
+    names = [name for name in view.distinct("log_loss", "method") if "/" in name]
+    rows = [[name.replace("/", ", ").replace("_", " "), *_scores(view, name)] for name in names]
     note = f"{_BY_PATIENT} The best line here is flattered by being picked; the selected model's figures are not."
-    return Table("candidates", "Each learner and engineering", ["Learner/engineering", *_SCORES.values()], rows, [note])
+    return Table("candidates", "Each learner and engineering", ["Model", *_SCORES.values()], rows, [note])
 
 
 def _rises(view: AdverseEvents) -> Table:
