@@ -246,7 +246,7 @@ def _require_held(comparison: exp.Expr, part: exp.Expr, texts: list[str], scope:
             )
     elif (
         not isinstance(comparison, (exp.Like, exp.ILike))
-        and held.str.contains(rf"^[\d.,+-]+$|{columns.DATE_LIKE}").any()
+        and held.str.contains(rf"^[\d.,+-]+$|^\d\d?[./ -]?\w+[./ -]?\d+$|{columns.DATE_LIKE}").any()
     ):
         raise Refusal(
             f"{held.name} is text ({listed(held, 3)}), so {_shown(comparison)} would compare letter by letter. Compare "

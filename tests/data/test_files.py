@@ -106,6 +106,12 @@ def test_a_date_in_another_spelling_asks_for_its_format(read, date, expression):
         read(f'id,start,stop\n1,"{date}","{date}"\n', derive={"x": expression})
 
 
+@pytest.mark.parametrize("date", ["03/2025", "2025/3", "3 2 2025"])
+def test_a_partial_or_spaced_date_is_never_compared_letter_by_letter(read, date):
+    with pytest.raises(Refusal, match="letter by letter"):
+        read(f"id,start,stop\n1,{date},{date}\n", derive={"x": "stop > start"})
+
+
 def test_decimal_commas_throughout_are_no_category_either(read):
     with pytest.raises(Refusal, match="set `decimal`"):
         read("id;x\n1;1,5\n2;2,5\n", separator=";").variable("x")
