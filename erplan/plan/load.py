@@ -81,7 +81,7 @@ def validated(model: type[Model], raw: object) -> Model:
     except ValidationError as invalid:
         # pydantic also calls a list too short once its faulty items are taken out.
         errors = [error for error in invalid.errors() if error["type"] != "too_short" or not error["input"]]
-        raise Refusal(*(_problem(model, error) for error in errors or invalid.errors())) from None
+        raise Refusal(*(_problem(model, error) for error in errors)) from None
 
 
 def parameters(generator: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:

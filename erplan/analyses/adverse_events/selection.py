@@ -105,9 +105,8 @@ class Search:
             picked = [
                 members[self.learners.index(name)][SETTINGS[name].index(value)] for name, value in candidate.settings
             ]
-            found[self.data.folds == fold] = pooled(picked or [members[0][0]])[
-                self.data.folds[np.isin(self.data.folds, out)] == fold
-            ]
+            own = self.data.folds[np.isin(self.data.folds, out)] == fold
+            found[self.data.folds == fold] = pooled([member[own] for member in picked or [members[0][0]]])
         return found
 
     def choose(self, unseen: int | None = None) -> Choice:
