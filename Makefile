@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Used only by the tests: references to check against, and what the R package needs.
-R_FOR_TESTS := dagitty generics haven mgcv reticulate rmarkdown sandwich testthat tibble
+R_FOR_TESTS := cmprsk dagitty emmeans generics ggplot2 haven lmertest mass mgcv mmrm pbkrtest reticulate rmarkdown sandwich testthat tibble
 
 .PHONY: demo test lint docs benchmarks
 
@@ -20,7 +20,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/python -m erplan.plan.reference > docs/plan-reference.md
+	$(BIN)/python -m erplan.runner.reference > docs/plan-reference.md
 
 benchmarks: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[benchmarks]"

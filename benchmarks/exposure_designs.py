@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from erplan.inference.exposure_curve import Exposed
+from erplan.kinds.exposure_response.exposure_curve import Exposed
 
 CURVES = {
     "emax": lambda e: 2.0 * e / (0.8 + e),

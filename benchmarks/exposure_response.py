@@ -8,8 +8,8 @@ import polars as pl
 from harness import arguments, show, simulate
 from scipy.special import expit
 
-from erplan.inference.exposure_curve import AdjustedCurve
-from erplan.learners.boosting import Boosting
+from erplan.kinds.exposure_response.boosting import Boosting
+from erplan.kinds.exposure_response.exposure_curve import AdjustedCurve
 from erplan.learners.folds import assign_folds
 from erplan.learners.penalised import fit_penalised
 

@@ -135,7 +135,7 @@ def parts(rng, only):
         frame.write_csv("t.csv"), frame.write_parquet("t.parquet"), frame.write_excel("t.xlsx")
         pyreadstat.write_xport(frame, "t.xpt", file_format_version=5)
         setup = (
-            "from erplan.data import readers, columns; from erplan.plan.schema import DataSet; import pyarrow.csv; o "
+            "from erplan.data import readers, columns; from erplan.plan.data_set import DataSet; import pyarrow.csv; o "
             "= DataSet()"
         )
         for suffix, reader in {
@@ -151,7 +151,7 @@ def parts(rng, only):
             yield row(f"read {suffix}", n, python(setup, code), python("import pandas", f"pandas.{reader}"))
     if "report" in (only or ["report"]):
         measured(sys.executable, "-m", "erplan", "run", HERE.parent / "plans" / "sap.toml", "--out", "sap")
-        setup = "from erplan.report.html import write_report, Output; output = Output.open('sap')"
+        setup = "from erplan.runner.pages import write_report, Output; output = Output.open('sap')"
         yield row("the report of plans/sap.toml", 450, python(setup, "write_report(output)"))
         script = HERE / "r_overhead.R"
         ours, theirs = map(float, measured("Rscript", script, HERE.parent / "plans" / "sap.toml")[2][-2:])

@@ -8,13 +8,13 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import erplan
-from erplan.analyses.subgroups.fitting import Job, doubly_robust_scores, run_job
-from erplan.analyses.subgroups.methods import Patients
 from erplan.data.outcome import Outcome
-from erplan.inference.heterogeneity import Judged
+from erplan.kinds.subgroups.fitting import Job, doubly_robust_scores, run_job
+from erplan.kinds.subgroups.heterogeneity import Judged
+from erplan.kinds.subgroups.methods import Patients
+from erplan.kinds.subgroups.options import LearnerOptions
 from erplan.learners.folds import assign_folds
 from erplan.learners.propensity import arm_probabilities, usable
-from erplan.plan.kinds.subgroups import LearnerOptions
 from erplan.simulate.subgroups import COVARIATES, subgroup_trial
 
 NEW = 2000

@@ -4,18 +4,18 @@ import importlib
 from typing import Any
 
 from erplan.errors import ErplanError, ErplanWarning, NotIdentifiableError, Refusal, RError
-from erplan.run import run  # takes the place of the subpackage as `erplan.run`
+from erplan.runner import run
 from erplan.version import VERSION as __version__
 
 _LAZY = {
-    "check": "run.check",
-    "lock": "run.lock",
-    "amend": "run.lock",
-    "render_sap": "run.sap",
-    "score": "run.score",
-    "verify": "run.verify",
-    "compare": "run.verify",
-    "Output": "report.output",
+    "check": "runner.check",
+    "lock": "runner.lock",
+    "amend": "runner.lock",
+    "render_sap": "runner.sap",
+    "score": "runner.score",
+    "verify": "runner.verify",
+    "compare": "runner.verify",
+    "Output": "runner.output",
     "Dag": "graph.dag",
     "DeepRAB": "learners.deeprab.estimator",
     "CausalForest": "learners.forests",

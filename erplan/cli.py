@@ -27,7 +27,7 @@ def init(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("plan.toml"),
 ) -> None:
     """Write a commented plan that runs as it is."""
-    from erplan.plan.starters import write_starter
+    from erplan.runner.starters import write_starter
 
     write_starter(kind, out)
     print(f"Wrote {out}. Next: erplan run {out}")
@@ -122,7 +122,7 @@ def compare(
 @app.command()
 def schema() -> None:
     """Print the plan's JSON Schema, for editors."""
-    from erplan.plan.reference import json_schema
+    from erplan.runner.reference import json_schema
 
     print(json_schema())
 

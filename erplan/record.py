@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from erplan.errors import Refusal
 from erplan.graph.identification import Identification
+from erplan.results import Key
 
 FORMAT = 1
 MANIFEST, RESULTS, REPORT, PLAN, LOCK = "manifest.json", "results.csv", "report.html", "plan.toml", "plan.lock"
@@ -66,12 +67,21 @@ class Description:
 
 
 @dataclass(frozen=True)
+class NotEstimable:
+    """Why some rows of results.csv are empty."""
+
+    key: Key
+    reason: str
+
+
+@dataclass(frozen=True)
 class AnalysisRecord:
     kind: str
     seed: int
     description: Description
     warnings: tuple[str, ...] = ()
     error: str | None = None
+    not_estimable: tuple[NotEstimable, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -2,56 +2,119 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, NamedTuple, SupportsFloat, TypedDict
 
 import polars as pl
 
-KEYS = ("analysis", "method", "term", "arm", "versus", "group", "variable", "level", "at", "statistic")
-SCHEMA = pl.Schema({name: pl.Float64 if name in ("at", "value") else pl.String for name in (*KEYS, "value")})
+from erplan.precision import rounded
 
-# More digits than any estimate has, and fewer than the order of a sum touches.
-SIGNIFICANT_DIGITS = 12
+_LABELS = ("analysis", "method", "term", "arm", "versus", "group", "variable", "level")
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(_LABELS, pl.String),
+        "at": pl.Float64,
+        "statistic": pl.String,
+        "value": pl.Float64,
+        "parameter": pl.String,
+        "visit": pl.String,
+    }
+)
+KEYS = tuple(name for name in SCHEMA if name != "value")
+
+INTERVAL = ("estimate", "se", "lower", "upper")
+TESTED = (*INTERVAL, "p_value")
+CHI_SQUARE = ("chi_square", "df", "p_value")
+IN_A_FAMILY = ("adjusted_p_value", "rejected", "testing_order")  # what control of multiplicity adds to a test
+
 _FORMULA = r"^'*[=@+\-\t\r]."
 
 
+@dataclass(frozen=True)
+class Term:
+    """A quantity in results.csv, and the statistics that it may have.
+
+    Each kind declares its terms in `terms.py`, for the code that writes them and the section that reads them.
+    """
+
+    name: str
+    statistics: tuple[str, ...]
+
+    def require(self, statistic: str) -> None:
+        if statistic not in self.statistics:
+            raise KeyError(f"the term {self.name!r} declares no statistic {statistic!r}")
+
+
+class Place(TypedDict, total=False):
+    """What a term's value is of. A contrast is `arm` against `versus`; `at` is an exposure or a time."""
+
+    arm: str | None
+    versus: str | None
+    group: str | None
+    variable: str | None
+    level: str | None
+    at: SupportsFloat | None
+    parameter: str | None
+    visit: str | None
+
+
+class Key(NamedTuple):
+    """The rows of one analysis that differ only in their statistic."""
+
+    method: str
+    term: str
+    arm: str | None = None
+    versus: str | None = None
+    group: str | None = None
+    variable: str | None = None
+    level: str | None = None
+    at: float | None = None
+    parameter: str | None = None
+    visit: str | None = None
+
+
 class Results:
-    """One number to a row. `files` maps a file name to a per-patient frame (written as CSV) or to bytes."""
+    """`files` maps a file name to a per-patient frame (written as CSV) or to bytes.
+
+    `reasons` says why a quantity is not estimable. The manifest keeps them, since results.csv holds only numbers.
+    """
 
     def __init__(self) -> None:
-        self._values: dict[tuple[str | float | None, ...], float | None] = {}
+        self.values: dict[Key, dict[str, float | None]] = {}
+        self.reasons: dict[Key, str] = {}
         self.files: dict[str, pl.DataFrame | bytes] = {}
 
     def add(
         self,
         method: str,
-        term: str,
-        values: Mapping[str, SupportsFloat] | None = None,
+        term: Term | str,
+        statistics: Mapping[str, SupportsFloat | None] | None = None,
         /,
         *,
-        arm: str | None = None,
-        versus: str | None = None,
-        group: str | None = None,
-        variable: str | None = None,
-        level: str | None = None,
-        at: SupportsFloat | None = None,
-        **statistics: SupportsFloat | None,
+        reason: str = "",
+        **place: Any,
     ) -> None:
-        """Add one row for each statistic, in `values` or by keyword.
-
-        None and NaN become an empty value: asked for, but not estimable.
-        """
-        for statistic, value in {**(values or {}), **statistics}.items():
-            key = (method, term, arm, versus, group, variable, level, _rounded(at), statistic)
-            if key in self._values:
-                raise KeyError(f"two results share the key {key}")
-            self._values[key] = _rounded(value)
-
-    def value(self, method: str, term: str, statistic: str, arm: str | None, versus: str | None) -> float | None:
-        return self._values[method, term, arm, versus, None, None, None, None, statistic]
+        """Add one row for each statistic. None and NaN become an empty value: asked for, but not estimable."""
+        statistics = dict(statistics or {}) | {k: place.pop(k) for k in list(place) if k not in Key._fields}
+        place["at"] = _stored(place.get("at"))
+        key = Key(method, term if isinstance(term, str) else term.name, **place)
+        row = self.values.setdefault(key, {})
+        for statistic, value in statistics.items():
+            if isinstance(term, Term):
+                term.require(statistic)
+            if statistic in row:
+                raise KeyError(f"two results share the key {key} and the statistic {statistic!r}")
+            row[statistic] = _stored(value)
+        if reason:
+            self.reasons[key] = reason
 
     def table(self, analysis: str) -> pl.DataFrame:
-        rows = [(analysis, *key, value) for key, value in self._values.items()]
+        rows = [
+            (analysis, *key[:-2], statistic, value, key.parameter, key.visit)
+            for key, statistics in self.values.items()
+            for statistic, value in statistics.items()
+        ]
         return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
 
@@ -59,22 +122,33 @@ def stack(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema=SCHEMA), *tables])
 
 
+def write_results(table: pl.DataFrame, path: Path) -> None:
+    """A whole number is written 8, and not 8.0."""
+    write_csv(table.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0")), path)
+
+
+def read_results(path: Path) -> pl.DataFrame:
+    """Format 1 lacks the columns `parameter` and `visit`, which are then empty."""
+    return read_csv(path, SCHEMA).match_to_schema(SCHEMA, missing_columns="insert")
+
+
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it, which `read_csv` takes off."""
-
-    def guarded(text: pl.Expr) -> pl.Expr:
-        risky = text.str.contains(_FORMULA) & text.cast(pl.Float64, strict=False).is_null()
-        return pl.when(risky).then("'" + text).otherwise(text).name.keep()
-
-    frame.with_columns(guarded(pl.col(pl.String))).write_csv(path)
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA) & text.cast(pl.Float64, strict=False).is_null()
+    frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep()).write_csv(path)
 
 
 def read_csv(path: Path, schema: Mapping[str, Any]) -> pl.DataFrame:
-    frame = pl.read_csv(path.read_bytes(), schema_overrides=dict(schema), infer_schema_length=None)
+    """`schema` gives the types of those of its columns that the file has."""
+    content = path.read_bytes()
+    header = pl.read_csv(content, n_rows=0, infer_schema=False).columns
+    types = {name: schema[name] for name in header if name in schema}
+    frame = pl.read_csv(content, schema_overrides=types, infer_schema_length=None)
     return frame.with_columns(pl.col(pl.String).str.replace(f"^'({_FORMULA[1:]})", "$1"))
 
 
-def _rounded(value: SupportsFloat | None) -> float | None:
+def _stored(value: SupportsFloat | None) -> float | None:
     if value is None or math.isnan(value):
         return None
-    return float(f"{float(value):.{SIGNIFICANT_DIGITS}g}") + 0.0  # adding zero turns -0.0 into 0.0
+    return rounded(float(value))

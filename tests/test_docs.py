@@ -79,7 +79,9 @@ def test_the_analysis_on_each_kinds_page_runs(page, data, run):
 
 
 @pytest.mark.parametrize(
-    "plan", sorted([*ROOT.glob("plans/*.toml"), *ROOT.glob("erplan/plan/starters/*.toml")]), ids=lambda path: path.stem
+    "plan",
+    sorted([*ROOT.glob("plans/*.toml"), *ROOT.glob("erplan/kinds/*/starter.toml")]),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_every_example_plan_and_starter_runs(plan, run):
     keys = tomllib.loads(plan.read_text("utf-8"))
@@ -88,7 +90,9 @@ def test_every_example_plan_and_starter_runs(plan, run):
 
 
 def test_the_plan_reference_is_current():
-    generated = subprocess.check_output([sys.executable, "-X", "utf8", "-m", "erplan.plan.reference"], encoding="utf-8")
+    generated = subprocess.check_output(
+        [sys.executable, "-X", "utf8", "-m", "erplan.runner.reference"], encoding="utf-8"
+    )
     assert generated == (ROOT / "docs" / "plan-reference.md").read_text("utf-8"), "run `make docs`"
 
 

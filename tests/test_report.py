@@ -12,6 +12,7 @@ from erplan.report.blocks import Table
 from erplan.report.numbers import estimate, fixed, p_value
 from erplan.report.rtf import rtf
 from erplan.report.view import Entry
+from erplan.results import INTERVAL, Term
 
 HOSTILE = ["<script>document.title='x'</script>", "{\\b ≥ 65 $a$}", "=1+1"]
 
@@ -102,5 +103,5 @@ def test_numbers_are_written_as_a_statistician_would():
         "0.04996",
         "<0.0001",
     ]
-    slope = Entry(statistics={"estimate": 0.028096, "lower": 0.02461, "upper": 0.03159})
+    slope = Entry(Term("slope", INTERVAL), statistics={"estimate": 0.028096, "lower": 0.02461, "upper": 0.03159})
     assert estimate(slope) == "0.0281 (0.0246 to 0.0316)"

@@ -6,17 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from erplan.data import columns, expressions, readers
+from erplan.data.blinding import with_arms_shuffled
 from erplan.data.join import joined
-from erplan.data.lineage import Lineage
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import Problem, Problems, Refusal, keyed, nearest
-from erplan.plan.common import DataOptions
+from erplan.plan.data_set import DataSet
 from erplan.plan.load import located, parameters
-from erplan.plan.schema import DataSet, Plan
+from erplan.plan.schema import Plan
 from erplan.record import Origin, digest
 from erplan.seeds import Seed
 
@@ -40,12 +39,12 @@ class Catalog:
         self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
         self.sets = plan.data or {name: DataSet() for name in frames}
         self.origins: dict[str, Origin] = {}
-        self._tables: dict[str, Table | None] = {}
+        self._tables: dict[str, DataTable | None] = {}
         self._building: list[str] = []
         for name in set(frames) - set(self.sets):
             problems.add("data", f"A frame was given for {name!r}, which the plan lacks. {nearest(name, self.sets)}")
 
-    def table(self, name: str | None) -> Table:
+    def table(self, name: str | None) -> DataTable:
         if name is None and len(self.sets) != 1:
             raise Refusal(f"Name the data set to use. {nearest('', self.sets)}")
         name = name or next(iter(self.sets))
@@ -63,19 +62,7 @@ class Catalog:
             raise Refusal()  # its problems are on record under its own key
         return table
 
-    def population(self, options: DataOptions) -> Table:
-        """An analysis's data set, after its population and its own filter."""
-        with keyed("data"):
-            table = self.table(options.data)
-        if (name := options.population) is not None:
-            with keyed("population"):
-                if name not in self.plan.populations:
-                    raise Refusal(f"{name!r} is not in [populations]. {nearest(name, self.plan.populations)}")
-                table = table.filter(self.plan.populations[name], f"Population {name}")
-        with keyed("where"):
-            return table.filter(options.where) if options.where else table
-
-    def _build(self, name: str, options: DataSet) -> Table:
+    def _build(self, name: str, options: DataSet) -> DataTable:
         subject = self.plan.study.subject if options.subject is None else options.subject
         raw = self._read(name, options)
         if self.scoring:
@@ -108,8 +95,8 @@ class Catalog:
                 title = " If a title stands above the header, set `skip_rows`." * (key == "subject" and not raw.typed)
                 problems.add(key, f"{column!r} is not a column. {nearest(column, frame.columns)}{title}")
         problems.refuse()
-        frame = self._masked(name, frame, subject or None) if self.blinded else frame
-        table = Table.of(name, frame, subject or None)
+        frame = with_arms_shuffled(self.plan, name, frame, subject or None) if self.blinded else frame
+        table = DataTable.of(name, frame, subject or None)
         table = replace(
             table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring
         )
@@ -134,18 +121,6 @@ class Catalog:
         return options.model_copy(
             update=kept | {"join": joins, "derive": derive, "where": where, "categorical": categorical}
         )
-
-    def _masked(self, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
-        """Each patient gets another's treatment, before any filter can select on it."""
-        revealing = {column for options in self.plan.analyses.values() for column in options.unblinding_columns}
-        names = sorted(Lineage.of(self.plan, name).sources(revealing) & set(frame.columns) - {subject})
-        patients = frame[subject].rank("dense").fill_null(0).to_numpy() if subject else np.arange(len(frame))
-        _, patients, counts = np.unique(patients, return_inverse=True, return_counts=True)
-        rng = (Seed(self.plan.study.seed) / "blinding").rng()
-        donors = rng.permutation(len(counts))[patients]
-        starts = np.cumsum(counts) - counts
-        rows = np.argsort(patients, kind="stable")[starts[donors] + rng.integers(counts[donors])]
-        return frame.with_columns(frame[column].gather(rows) for column in names)
 
     def _read(self, name: str, options: DataSet) -> readers.Raw:
         content = None

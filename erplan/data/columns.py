@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from erplan.errors import Problems, Refusal, listed, nearest
-from erplan.plan.schema import DataSet
+from erplan.plan.data_set import DataSet
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$|^(?i)[+-]?inf(inity)?$"
 # What was surely meant as a number, whether or not it can be read as one: 1,5 and 1 200 and 12% and <0.5.

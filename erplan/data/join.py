@@ -5,18 +5,19 @@ import warnings
 import polars as pl
 
 from erplan.data import columns
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Refusal, listed
-from erplan.plan.schema import Join
+from erplan.plan.data_set import Join
 
 
-def joined(name: str, frame: pl.DataFrame, other: Table, join: Join) -> tuple[pl.DataFrame, dict[str, str]]:
+def joined(name: str, frame: pl.DataFrame, other: DataTable, join: Join) -> tuple[pl.DataFrame, dict[str, str]]:
     """The frame with the other's columns, and the new name of each."""
     taken = {old: old + join.suffix for old in join.columns or [c for c in other.frame.columns if c not in join.on]}
     if clashes := sorted(set(taken.values()) & set(frame.columns)):
         raise Refusal(f"{listed(clashes)} would come from both data sets. Choose `columns`, or give a `suffix`.")
     ours, theirs = (
-        pl.DataFrame(columns.labels(table.column(key)) for key in join.on) for table in (Table.of(name, frame), other)
+        pl.DataFrame(columns.labels(table.column(key)) for key in join.on)
+        for table in (DataTable.of(name, frame), other)
     )
     theirs = theirs.with_row_index(" row").drop_nulls()
     if (repeated := theirs.drop(" row").is_duplicated()).any():

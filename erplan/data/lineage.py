@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from erplan.data import expressions
 from erplan.plan.common import DataOptions
-from erplan.plan.schema import DataSet, Plan
+from erplan.plan.data_set import DataSet
+from erplan.plan.schema import Plan
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from erplan.data import expressions
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import Problem, Refusal, keyed, listed
-from erplan.plan.common import CausalOptions, OutcomeSpec
+from erplan.plan.causal import CausalOptions, OutcomeSpec
 from erplan.record import OutcomeType
 
 
@@ -33,7 +33,7 @@ def columns_of(spec: OutcomeSpec) -> set[str]:
     return {*filter(None, [spec.column, spec.time]), *(expressions.inputs(spec.event) if spec.event else ())}
 
 
-def with_known_outcome(table: Table, options: CausalOptions) -> Table:
+def with_known_outcome(table: DataTable, options: CausalOptions) -> DataTable:
     """The rows whose outcome is known. Others are refused, unless the plan excludes them."""
     with keyed("outcome"):
         unknown = pl.select(pl.any_horizontal(part.is_null() for part in _parts(table, options.outcome))).to_series()
@@ -50,7 +50,7 @@ def with_known_outcome(table: Table, options: CausalOptions) -> Table:
         )
 
 
-def read_outcome(table: Table, options: CausalOptions) -> Outcome:
+def read_outcome(table: DataTable, options: CausalOptions) -> Outcome:
     spec = options.outcome
     with keyed("outcome"):
         first, *rest = (part.cast(pl.Float64).to_numpy() for part in _parts(table, spec))
@@ -87,7 +87,7 @@ def require_follow_up(outcome: Outcome, horizon: float | None, groups: np.ndarra
         )
 
 
-def _parts(table: Table, spec: OutcomeSpec) -> list[pl.Series]:
+def _parts(table: DataTable, spec: OutcomeSpec) -> list[pl.Series]:
     if spec.column:
         column = table.column(spec.column)
         is_label = column.dtype == pl.String and column.cast(pl.Float64, strict=False).null_count() == len(column)

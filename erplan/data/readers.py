@@ -15,7 +15,7 @@ from erplan import r
 from erplan.data.columns import trimmed
 from erplan.data.r_frames import DESCRIBE, from_r
 from erplan.errors import Problem, Refusal, RError, listed, nearest
-from erplan.plan.schema import DataSet
+from erplan.plan.data_set import DataSet
 
 MOST_COLUMNS = 20_000
 _EMPTY = Problem("path", "The file is empty. Check the path and `skip_rows`.")

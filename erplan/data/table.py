@@ -14,7 +14,7 @@ MOST_UNDECLARED_LEVELS = 50
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     name: str
     frame: pl.DataFrame
     subject: str | None
@@ -26,17 +26,17 @@ class Table:
     checks_values: bool = True  # false for a few new patients, who need not show every value
 
     @classmethod
-    def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "Table":
+    def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "DataTable":
         rows = pl.int_range(1, len(frame) + 1, eager=True)
         return cls(name, frame, subject, frame, rows)._after(f"Data set {name}", len(frame))
 
     def __len__(self) -> int:
         return len(self.frame)
 
-    def filter(self, condition: str, label: str | None = None) -> "Table":
+    def filter(self, condition: str, label: str | None = None) -> "DataTable":
         return self.keep(self.matching(condition), f"{label}: {condition}" if label else condition)
 
-    def reordered(self, order: pl.Series) -> "Table":
+    def reordered(self, order: pl.Series) -> "DataTable":
         return self if order.is_sorted() else replace(self, frame=self.frame[order], rows=self.rows[order])
 
     def matching(self, condition: str) -> pl.Series:
@@ -45,7 +45,7 @@ class Table:
             condition, expressions.Scope(self.frame, self.unfiltered if self.checks_values else None, is_filter=True)
         )
 
-    def keep(self, mask: pl.Series, label: str) -> "Table":
+    def keep(self, mask: pl.Series, label: str) -> "DataTable":
         if not mask.any():
             raise Refusal(f"No row of {self.name!r} is left after {label!r}. Check that against the data.")
         kept = replace(self, frame=self.frame.filter(mask), rows=self.rows.filter(mask))
@@ -138,6 +138,6 @@ class Table:
         rows = self.rows.filter(mask)
         return f"{len(rows)} row{'s' * (len(rows) > 1)} ({listed(rows, 5)})"
 
-    def _after(self, label: str, before: int, unknown: int = 0) -> "Table":
+    def _after(self, label: str, before: int, unknown: int = 0) -> "DataTable":
         subjects = self.column(self.subject).drop_nulls().n_unique() if self.subject else len(self)
         return replace(self, flow=(*self.flow, Step(label, len(self), subjects, before - len(self), unknown)))

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from erplan.errors import Refusal
+from erplan.features.options import FeatureOptions
 from erplan.features.records import Records
-from erplan.plan.kinds.adverse_events import FeatureOptions
 
 CURRENT_GRADE, HISTORY = "current_grade", "grade_history"
 _ROW, _DAY = pl.int_range(pl.len(), dtype=pl.UInt32), pl.col("day")

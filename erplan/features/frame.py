@@ -6,10 +6,10 @@ import polars as pl
 
 from erplan.data import columns
 from erplan.data.catalog import in_memory
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.features.engineering import engineer
+from erplan.features.options import FeatureOptions
 from erplan.features.records import read_records
-from erplan.plan.kinds.adverse_events import FeatureOptions
 from erplan.plan.load import validated
 
 
@@ -24,8 +24,8 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
         if isinstance(keys.get(key), dict) and "data" in keys[key]:
             frames[key], keys[key] = keys[key]["data"], keys[key] | {"data": key}
 
-    def table(name: str) -> Table:
-        return Table.of(name, pl.DataFrame(map(columns.plain, in_memory(frames[name]).frame)), subject)
+    def table(name: str) -> DataTable:
+        return DataTable.of(name, pl.DataFrame(map(columns.plain, in_memory(frames[name]).frame)), subject)
 
     options = validated(FeatureOptions, keys)
     records = read_records(table("visits"), options, table)

@@ -5,14 +5,14 @@ import itertools
 import polars as pl
 
 from erplan.data import columns
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import Refusal, listed
-from erplan.plan.kinds.adverse_events import FeatureOptions
+from erplan.features.options import FeatureOptions
 
 MOST_GRADES = 10
 
 
-def graded(table: Table, options: FeatureOptions) -> tuple[pl.Series, tuple[str, ...]]:
+def graded(table: DataTable, options: FeatureOptions) -> tuple[pl.Series, tuple[str, ...]]:
     """Each row's grade, numbered from 0 for the least severe, and the grades' names after merging."""
     column = table.column(options.grade or "")
     text, merged = columns.labels(column), {old: new for new, members in options.merge.items() for old in members}

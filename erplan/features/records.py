@@ -7,10 +7,10 @@ import polars as pl
 
 from erplan.data import columns
 from erplan.data.join import require_matching_keys
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import Problems, Refusal, keyed, listed, nearest
 from erplan.features.grades import graded, worst_under_way
-from erplan.plan.kinds.adverse_events import Dosing, Episodes, FeatureOptions, Labs
+from erplan.features.options import Dosing, Episodes, FeatureOptions, Labs
 
 KEYS = ["patient", "day"]
 _DAYS = {"days": 1.0, "weeks": 7.0, "years": 365.25}
@@ -24,7 +24,7 @@ class Records:
     codes. `doses` has patient, start, end and dose. All three are sorted.
     """
 
-    table: Table
+    table: DataTable
     visits: pl.DataFrame
     grades: tuple[str, ...]
     covariates: pl.DataFrame
@@ -33,7 +33,7 @@ class Records:
     doses: pl.DataFrame | None
 
 
-def read_records(table: Table, options: FeatureOptions, tables: Callable[[str], Table]) -> Records:
+def read_records(table: DataTable, options: FeatureOptions, tables: Callable[[str], DataTable]) -> Records:
     """`tables` gives the other data sets by name."""
     if not table.subject:
         raise Refusal("Visits are tied to patients by the subject column. Name it in place of subject = false.")
@@ -71,7 +71,7 @@ def read_records(table: Table, options: FeatureOptions, tables: Callable[[str], 
     return Records(table, visits, grades, pl.DataFrame(covariates), measurements, (*own, *zip(in_labs, in_labs)), doses)
 
 
-def _ordered(table: Table, options: FeatureOptions) -> tuple[Table, "_Reader"]:
+def _ordered(table: DataTable, options: FeatureOptions) -> tuple[DataTable, "_Reader"]:
     subjects = columns.labels(table.complete(table.column(table.subject or "")).unique().sort())
     columns.require_one_spelling(subjects.alias(table.subject or ""))
     reader = _Reader(table, subjects, _moments(table, options.time).dtype.is_temporal(), options)
@@ -98,7 +98,7 @@ def _ordered(table: Table, options: FeatureOptions) -> tuple[Table, "_Reader"]:
     return table, reader
 
 
-def _moments(table: Table, name: str) -> pl.Series:
+def _moments(table: DataTable, name: str) -> pl.Series:
     """A column of numbers or of dates. SDTM holds its dates as ISO text."""
     column = table.column(name)
     if (
@@ -119,12 +119,12 @@ def _moments(table: Table, name: str) -> pl.Series:
 class _Reader:
     """Reads each table on the visits' own numbering of patients and their own kind of time."""
 
-    visits: Table
+    visits: DataTable
     subjects: pl.Series
     dated: bool
     options: FeatureOptions
 
-    def days(self, table: Table, name: str) -> pl.Series:
+    def days(self, table: DataTable, name: str) -> pl.Series:
         column = _moments(table, name)
         if column.dtype.is_temporal() != self.dated and column.null_count() < len(column):
             raise Refusal(
@@ -135,7 +135,7 @@ class _Reader:
             return column.cast(pl.Date).cast(pl.Float64)
         return column * _DAYS[self.options.time_unit]
 
-    def keys(self, table: Table, time: str) -> pl.DataFrame:
+    def keys(self, table: DataTable, time: str) -> pl.DataFrame:
         """Patient and day; the patient is null for one who has no visits."""
         if not table.subject:
             raise Refusal(f"{table.name!r} needs a subject column to be matched with the visits. Name it.")
@@ -145,21 +145,21 @@ class _Reader:
         patient = table.subjects().cast(pl.Enum(self.subjects), strict=False).to_physical().cast(pl.UInt32)
         return pl.DataFrame({"patient": patient, "day": table.complete(self.days(table, time))})
 
-    def intervals(self, table: Table, start: str, end: str | None) -> pl.DataFrame:
+    def intervals(self, table: DataTable, start: str, end: str | None) -> pl.DataFrame:
         frame = self.keys(table, start).rename({"day": "start"})
         frame = frame.with_columns(end=self.days(table, end).fill_null(float("inf")) if end else pl.col("start"))
         if (backwards := frame["end"] < frame["start"]).any():
             raise Refusal(f"{end!r} is before {start!r} for {table.who(backwards)}. Correct or exclude those rows.")
         return frame
 
-    def episodes(self, table: Table, options: Episodes) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    def episodes(self, table: DataTable, options: Episodes) -> tuple[pl.DataFrame, tuple[str, ...]]:
         codes, grades = graded(table, self.options)
         return self.intervals(table, options.start, options.end).with_columns(grade=codes + 1).drop_nulls(), (
             "none",
             *grades,
         )
 
-    def doses(self, table: Table, options: Dosing) -> pl.DataFrame:
+    def doses(self, table: DataTable, options: Dosing) -> pl.DataFrame:
         dose = table.complete(table.numbers(options.dose))
         if (dose < 0).any():
             raise Refusal(f"{options.dose!r} is negative for {table.who(dose < 0)}. Correct those rows.")
@@ -179,7 +179,7 @@ class _Reader:
             )
         return frame.drop("index")
 
-    def labs(self, table: Table, options: Labs, names: dict[str, str]) -> pl.DataFrame:
+    def labs(self, table: DataTable, options: Labs, names: dict[str, str]) -> pl.DataFrame:
         """One column for each test in `names`."""
         tests = table.categories(options.test).cast(pl.String)
         if absent := [name for name in names if name not in tests and table.checks_values]:
@@ -201,7 +201,7 @@ class _Reader:
         return frame.sort(*KEYS, "value").group_by(KEYS).agg(means)
 
 
-def _constant(table: Table, name: str, patient: pl.Series) -> pl.Series:
+def _constant(table: DataTable, name: str, patient: pl.Series) -> pl.Series:
     """A time-invariant covariate, known from the visit at which it is first recorded."""
     frame = pl.DataFrame({"patient": patient, "value": table.variable(name)})
     carried = frame.select(pl.col("value").forward_fill().over("patient")).to_series()

@@ -1,1 +1,1 @@
-"""Scores, tests, intervals and resampling."""
+"""Estimates, intervals, tests and multiplicity. Nothing here knows a model."""

@@ -1,63 +1,105 @@
-"""An estimate with its standard error. Intervals and p values are written once, here."""
+"""One estimate with its standard error. Wald intervals and p values are written once, here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
+
+Direction = Literal["higher", "lower"]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scale g on which an estimate is taken as normal. Limits made there stay within what the quantity can be."""
+
+    forward: Callable[[float], float]  # g
+    backward: Callable[[float], float]  # its inverse
+    derivative: Callable[[float], float]  # g'
+
+
+def _log_derivative(x: float) -> float:
+    return np.divide(1, x)
+
+
+def _logit_derivative(p: float) -> float:
+    return np.divide(1, p * (1 - p))
+
+
+IDENTITY = Scale(np.float64, np.float64, lambda _: 1.0)
+LOG = Scale(np.log, np.exp, _log_derivative)
+LOGIT = Scale(logit, expit, _logit_derivative)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Intervals and tests are centred on `value`. `best`, if given, is a smoothed estimate to report in its place."""
+    """(value - truth) / se follows Student's t on `df` degrees of freedom, or the normal law where those are infinite.
+
+    `value` and `se` are on `scale`, so a hazard ratio holds its logarithm. Where there is no finite estimate they are
+    NaN, and `reason` says why.
+    """
 
     value: float
     se: float
     df: float = np.inf
-    best: float | None = None
+    scale: Scale = IDENTITY
+    reason: str = ""
 
     @classmethod
-    def mean_of(cls, values: np.ndarray, clusters: np.ndarray | None = None) -> "Estimate":
-        """A mean with Student's interval. Values are independent, or else their clusters (numbered from zero) are."""
-        if not len(values):
+    def not_estimable(cls, reason: str) -> Self:
+        return cls(np.nan, np.nan, reason=reason)
+
+    @classmethod
+    def mean_of(cls, values: np.ndarray, clusters: np.ndarray | None = None) -> Self:
+        """A mean with Student's interval. Values are independent, or else their clusters (numbered from zero) are.
+
+        With m clusters whose residuals add up to r_c, the variance is m / (m - 1) sum_c r_c^2 / n^2.
+        """
+        n = len(values)
+        if n == 0:
             return cls(np.nan, np.nan)
-        sums = values - values.mean() if clusters is None else np.bincount(clusters, values - values.mean())
-        count = len(values) if clusters is None else len(np.unique(clusters))
-        variance = sums @ sums * count / (count - 1) if count > 1 else np.nan
-        return cls(float(values.mean()), float(np.sqrt(variance) / len(values)), count - 1)
+        residuals = values - values.mean()
+        r = residuals if clusters is None else np.bincount(clusters, residuals)
+        m = n if clusters is None else len(np.unique(clusters))
+        variance = m / (m - 1) * (r @ r) / n**2 if m > 1 else np.nan
+        return cls(float(values.mean()), float(np.sqrt(variance)), m - 1)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference of two independent estimates."""
         return Estimate(self.value - other.value, float(np.hypot(self.se, other.se)), min(self.df, other.df))
 
-    def interval(self, back: Callable[[float], float] = float, critical: float | None = None) -> dict[str, float]:
-        """The estimate and its 95% interval, mapped `back` from the scale on which `se` stays."""
-        margin = (critical or critical_value(self.df)) * self.se
-        best = self.value if self.best is None else self.best
-        lower, upper = back(min(self.value - margin, best)), back(max(self.value + margin, best))
-        return {"estimate": back(best), "se": self.se, "lower": lower, "upper": upper}
+    def interval(self, confidence: float = 0.95) -> dict[str, float]:
+        """The estimate and its limits, g^-1(value -+ t se). The standard error stays on the scale g."""
+        half_width = critical_value(confidence, self.df) * self.se
+        with np.errstate(over="ignore"):
+            return {
+                "estimate": self.scale.backward(self.value),
+                "se": self.se,
+                "lower": self.scale.backward(self.value - half_width),
+                "upper": self.scale.backward(self.value + half_width),
+            }
 
-    def tested(self, back: Callable[[float], float] = float) -> dict[str, float]:
-        """With the two-sided p value for zero, on the scale before `back`."""
-        p = 2 * stdtr(self.df, -abs(self.value) / self.se) if self.se > 0 else np.nan
-        return self.interval(back) | {"p_value": float(p)}
+    def statistic(self, null: float | None = None) -> float:
+        """t = (value - g(null)) / se. By default g(null) is zero: no difference, or a ratio of 1."""
+        if not self.se > 0:
+            return np.nan
+        centre = 0.0 if null is None else self.scale.forward(null)
+        return (self.value - centre) / self.se
+
+    def p_value(self) -> float:
+        """Two-sided."""
+        return float(2 * stdtr(self.df, -abs(self.statistic())))
+
+    def one_sided_p_value(self, alternative: Direction, null: float | None = None) -> float:
+        """Small where the truth is `alternative` than `null`."""
+        t = self.statistic(null)
+        return float(stdtr(self.df, -t if alternative == "higher" else t))
+
+    def tested(self, confidence: float = 0.95) -> dict[str, float]:
+        return self.interval(confidence) | {"p_value": self.p_value()}
 
 
-def critical_value(df: float = np.inf) -> float:
-    return float(stdtrit(df, 0.975))
-
-
-def homogeneity(estimates: list[Estimate]) -> dict[str, float]:
-    """The Wald test that independent estimates share one value. Those that are NaN are left out."""
-    values, errors = np.array([(e.value, e.se) for e in estimates if e.se > 0]).reshape(-1, 2).T
-    if len(values) < 2:
-        return {"chi_square": np.nan, "df": 0, "p_value": np.nan}
-    statistic = (((values - np.average(values, weights=errors**-2)) / errors) ** 2).sum()
-    return {"chi_square": statistic, "df": len(values) - 1, "p_value": chdtrc(len(values) - 1, statistic)}
-
-
-def cluster_sums(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Rows added up by cluster, which is numbered from zero."""
-    from scipy import sparse
-
-    return sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters))))) @ values
+def critical_value(confidence: float = 0.95, df: float = np.inf) -> float:
+    """The quantile of Student's t that a two-sided interval reaches."""
+    return float(stdtrit(df, (1 + confidence) / 2))

@@ -13,8 +13,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from erplan.errors import Problem, Problems, Refusal, nearest
-from erplan.plan.common import Section
-from erplan.plan.kinds import KINDS
+from erplan.plan.common import Keys, Options
 from erplan.plan.schema import Plan
 
 MOST_BYTES = 2_000_000
@@ -53,8 +52,11 @@ def located(folder: Path, path: str) -> Path:
     return folder / Path(path.replace("\\", "/")).expanduser()
 
 
-def parse(content: bytes, problems: Problems | None = None) -> Plan:
-    """The plan. Given `problems`, faulty analyses go there and are left out, so that the rest can still be checked."""
+def read_plan(content: bytes, kinds: Mapping[str, type[Options]], problems: Problems | None = None) -> Plan:
+    """The plan, with each analysis held to the keys of its kind.
+
+    Given `problems`, faulty analyses go there and are left out, so that the rest can still be checked.
+    """
     found = problems or Problems()
     raw = _toml(content)
     analyses = raw.get("analyses")
@@ -63,9 +65,9 @@ def parse(content: bytes, problems: Problems | None = None) -> Plan:
         raw["analyses"] = sound = {}
         for name in analyses:
             with found.under(f"analyses.{name}"):
-                sound[name] = _analysis(name, analyses)
+                sound[name] = _analysis(name, analyses, kinds)
         if analyses and not sound:  # a stand-in, so that the other sections are judged on their own faults
-            raw["analyses"] = {"none": {"kind": "simulation", "design": "subgroups"}}
+            raw["analyses"] = {"none": Options(kind="none")}
     plan = None
     with found.under(""):
         plan = validated(Plan, raw)
@@ -88,7 +90,7 @@ def parameters(generator: Callable[..., Any], given: Mapping[str, Any]) -> dict[
     """A simulator's keyword arguments, checked against its signature as any other keys are."""
     _, *accepted = inspect.signature(generator).parameters.values()
     fields: dict[str, Any] = {parameter.name: (parameter.annotation, parameter.default) for parameter in accepted}
-    return dict(validated(create_model("Parameters", __base__=Section, **fields), given))
+    return dict(validated(create_model("Parameters", __base__=Keys, **fields), given))
 
 
 def _toml(content: bytes) -> dict[str, Any]:
@@ -107,15 +109,15 @@ def _toml(content: bytes) -> dict[str, Any]:
         ) from None
 
 
-def _analysis(name: str, analyses: dict[str, Any]) -> BaseModel:
+def _analysis(name: str, analyses: dict[str, Any], kinds: Mapping[str, type[Options]]) -> BaseModel:
     keys = _inherited(name, analyses, ())
     kind = keys.get("kind")
-    if not isinstance(kind, str) or kind not in KINDS:
+    if not isinstance(kind, str) or kind not in kinds:
         fault = f"{kind!r} is not a kind of analysis." if kind else "This key is required."
-        raise Refusal(Problem("kind", f"{fault} {nearest(str(kind or ''), KINDS)}"))
+        raise Refusal(Problem("kind", f"{fault} {nearest(str(kind or ''), kinds)}"))
     if keys.get("purpose") == "sensitivity" and "varies" not in keys:
         raise Refusal(Problem("varies", "A sensitivity analysis names the one that it varies. Add that name here."))
-    return validated(KINDS[kind], keys)
+    return validated(kinds[kind], keys)
 
 
 def _inherited(name: str, analyses: dict[str, Any], chain: tuple[str, ...]) -> dict[str, Any]:

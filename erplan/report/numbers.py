@@ -1,7 +1,7 @@
 """Numbers as a report writes them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from erplan.report.view import Entry
@@ -59,3 +59,13 @@ def estimate(entry: Entry, in_words: bool = False) -> str:
 def series(words: Sequence[str]) -> str:
     """As in `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: float, noun: str) -> str:
+    """As in `1 patient` and `1,200 patients`."""
+    return f"1 {noun}" if count == 1 else f"{number(count)} {noun}s"
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    writer.__name__: writer for writer in (counted, estimate, fixed, number, p_equals, p_value, percent, series)
+}

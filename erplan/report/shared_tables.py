@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from erplan.graph.identification import Identification
-from erplan.plan.schema import Family
+from erplan.plan.multiplicity import Family
 from erplan.report.blocks import Table
 from erplan.report.numbers import fixed, number, p_value, percent
 from erplan.report.view import View
@@ -93,7 +93,7 @@ def multiplicity(family: Family | None, table: pl.DataFrame, views: Mapping[str,
     for row in tested:
         keys = {key: row[key] or "" for key in ("method", "arm", "versus", "group", "variable")}
         entry = views[row["analysis"]].one(row["term"], **keys)
-        hypothesis = f"{entry.arm} against {entry.versus}" if entry.arm else entry.term
+        hypothesis = f"{entry.arm} against {entry.versus}" if entry.arm else entry.term.name
         verdict = "rejected" if entry["rejected"] else "not rejected"
         rows.append(
             [row["analysis"], hypothesis, p_value(entry["p_value"]), p_value(entry["adjusted_p_value"]), verdict]

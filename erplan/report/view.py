@@ -1,60 +1,80 @@
 """One analysis's part of an output folder, as its report section reads it."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import polars as pl
 
 from erplan.plan.common import Options
 from erplan.record import Description
-from erplan.results import read_csv
+from erplan.results import Key, Term, read_csv
 
-Kind = TypeVar("Kind", bound=Options)
+ViewOptions = TypeVar("ViewOptions", bound=Options)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """The rows of results.csv that differ only in their statistic. A label that does not apply is empty."""
+    """The rows of results.csv that differ only in their statistic. A label that does not apply is empty.
 
+    `reason` says why the quantity is not estimable, where that is so.
+    """
+
+    term: Term
     method: str = ""
-    term: str = ""
     arm: str = ""
     versus: str = ""
     group: str = ""
     variable: str = ""
     level: str = ""
-    at: float = float("nan")
+    at: float = math.nan
+    parameter: str = ""
+    visit: str = ""
     statistics: Mapping[str, float] | None = None
+    reason: str = ""
 
     def __getitem__(self, statistic: str) -> float:
-        """NaN where there is no such value."""
-        return (self.statistics or {}).get(statistic, float("nan"))
+        """NaN where there is no value. A statistic that the term does not declare raises."""
+        if self.term.statistics:
+            self.term.require(statistic)
+        return (self.statistics or {}).get(statistic, math.nan)
 
     def __bool__(self) -> bool:
         return self.statistics is not None
 
 
 @dataclass(frozen=True)
-class View(Generic[Kind]):
+class View(Generic[ViewOptions]):
     name: str
-    options: Kind
+    options: ViewOptions
     description: Description
     table: pl.DataFrame
     folder: Path
+    reasons: Mapping[Key, str] = field(default_factory=dict)
+    _indexes: dict[tuple[Term, tuple[str, ...]], dict[tuple[str | float, ...], list[Entry]]] = field(
+        default_factory=dict, init=False
+    )
 
-    def all(self, term: str, **keys: str) -> list[Entry]:
-        """A term's entries that have these keys, in the order of results.csv."""
-        return [e for e in self._terms.get(term, ()) if all(getattr(e, key) == value for key, value in keys.items())]
+    def all(self, term: Term | str, **labels: str | float) -> list[Entry]:
+        """A term's entries that have these labels, in the order of results.csv."""
+        term = Term(term, ()) if isinstance(term, str) else term
+        names = tuple(labels)
+        if (term, names) not in self._indexes:  # a large table asks thousands of times by the same labels
+            index = self._indexes[term, names] = {}
+            for entry in self._entries(term):
+                index.setdefault(tuple(getattr(entry, name) for name in names), []).append(entry)
+        return list(self._indexes[term, names].get(tuple(labels.values()), ()))
 
-    def one(self, term: str, **keys: str) -> Entry:
+    def one(self, term: Term | str, **labels: str | float) -> Entry:
         """The first such entry, or one that is false and holds no values."""
-        return next(iter(self.all(term, **keys)), Entry())
+        term = Term(term, ()) if isinstance(term, str) else term
+        return next(iter(self.all(term, **labels)), Entry(term))
 
-    def distinct(self, term: str, key: str, **keys: str) -> list[str]:
-        return list(dict.fromkeys(getattr(entry, key) for entry in self.all(term, **keys)))
+    def distinct(self, term: Term | str, label: str, **labels: str | float) -> list[str]:
+        return list(dict.fromkeys(getattr(entry, label) for entry in self.all(term, **labels)))
 
     def file(self, name: str, *text_columns: str) -> pl.DataFrame:
         return read_csv(self.folder / name, dict.fromkeys(("subject", *text_columns), pl.String))
@@ -67,13 +87,18 @@ class View(Generic[Kind]):
     def first_method(self) -> str:
         return self.description.methods[0]
 
+    def _entries(self, term: Term) -> list[Entry]:
+        entries = []
+        for key, statistics in self._statistics.get(term.name, {}).items():
+            labels = {name: label for name, label in key._asdict().items() if label is not None and name != "term"}
+            entries.append(Entry(term, **labels, statistics=statistics, reason=self.reasons.get(key, "")))
+        return entries
+
     @cached_property
-    def _terms(self) -> dict[str, list[Entry]]:
-        grouped: dict[tuple[Any, ...], dict[str, float]] = {}
-        for _, *keys, statistic, value in self.table.iter_rows():
-            grouped.setdefault(tuple(keys), {})[statistic] = float("nan") if value is None else value
-        terms: dict[str, list[Entry]] = {}
-        for (*labels, at), statistics in grouped.items():
-            fields: list[Any] = [label or "" for label in labels] + [float("nan") if at is None else at, statistics]
-            terms.setdefault(labels[1], []).append(Entry(*fields))
+    def _statistics(self) -> dict[str, dict[Key, dict[str, float]]]:
+        """By term, then by key, then by statistic."""
+        terms: dict[str, dict[Key, dict[str, float]]] = {}
+        for *labels, statistic, value in self.table.select(*Key._fields, "statistic", "value").iter_rows():
+            key = Key(*labels)
+            terms.setdefault(key.term, {}).setdefault(key, {})[statistic] = math.nan if value is None else value
         return terms

@@ -3,10 +3,10 @@ import datetime
 import polars as pl
 import pytest
 
-from erplan.data.table import Table
+from erplan.data.table import DataTable
 from erplan.errors import Refusal
 
-TABLE = Table.of(
+TABLE = DataTable.of(
     "trial",
     pl.DataFrame(
         {

@@ -9,7 +9,8 @@ from polars.testing import assert_frame_equal
 from erplan import r
 from erplan.data.catalog import Catalog
 from erplan.errors import ErplanWarning, Problems, Refusal
-from erplan.plan.load import Source, parse
+from erplan.kinds.registry import parse
+from erplan.plan.load import Source
 
 CLEAN = "id,arm,größe,day\n007,Placebo,1.5,2024-01-31\n008,Drug ≥ 5,,2024-02-01\n010,Placebo,0,\n"
 EXPECTED = pl.DataFrame(

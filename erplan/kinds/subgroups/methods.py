@@ -1,0 +1,74 @@
+"""The five methods by name, and one fit of one of them."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from erplan.data.outcome import Outcome
+from erplan.kinds.subgroups.options import LearnerOptions
+from erplan.seeds import Seed
+
+if TYPE_CHECKING:  # scikit-learn takes a second to import, and only the workers need it
+    from erplan.learners.base import EffectEstimator
+
+
+@dataclass(frozen=True)
+class Patients:
+    """`y` is the outcome as a number: for a time to event, its pseudo-outcome up to the horizon."""
+
+    covariates: pl.DataFrame
+    outcome: Outcome
+    y: np.ndarray
+    treated: np.ndarray
+    propensity: np.ndarray
+    horizon: float | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> "Patients":
+        parts = (self.outcome[rows], self.y[rows], self.treated[rows], self.propensity[rows])
+        return Patients(self.covariates.filter(rows), *parts, self.horizon)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The predicted effects, each covariate's importance, and the saved model where one was asked for."""
+
+    effects: np.ndarray
+    importance: np.ndarray
+    model: bytes | None = None
+
+
+def fit(
+    method: str, options: LearnerOptions, patients: Patients, new: pl.DataFrame, seed: Seed, save: bool = False
+) -> Fit:
+    """Fit a method on some patients, and predict for the `new` ones."""
+    model = _estimator(method, options, patients.horizon).set_params(random_state=seed.integer)
+    if method == "causal_forest" and patients.horizon:
+        model.fit(
+            patients.covariates, patients.outcome.y, patients.treated, patients.propensity, event=patients.outcome.event
+        )
+    else:
+        model.fit(patients.covariates, patients.y, patients.treated, patients.propensity)
+    saved = io.BytesIO()
+    if save and method == "deeprab":
+        model.save(saved)
+    return Fit(model.predict(new), model.feature_importances_, saved.getvalue() or None)
+
+
+def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> "EffectEstimator":
+    from erplan.learners import forests, lasso, xgboost_ml
+
+    match method:
+        case "deeprab":
+            from erplan.learners.deeprab.estimator import DeepRAB
+
+            return DeepRAB(options.procedure, options.grid_sample, options.device)
+        case "causal_forest" if horizon:
+            return forests.CausalSurvivalForest(horizon, tune=options.tune_baselines)
+        case "causal_forest":
+            return forests.CausalForest(tune=options.tune_baselines)
+        case "xgboost_ml":
+            return xgboost_ml.XGBoostML(tune=options.tune_baselines)
+    return lasso.ModifiedOutcomeLasso() if method == "lrmo" else lasso.ModifiedCovariateLasso()

@@ -1,0 +1,173 @@
+"""The same numbers wherever tasks run, and whatever happens to the workers."""
+
+import importlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+import erplan
+from erplan import r
+from erplan.kinds.subgroups import fitting
+
+PLAN = """study = { id = "x", subject = "id", seed = 5 }
+data.trial.simulate = { design = "subgroups", n = 150, beta = 1.0 }
+
+[analyses.a]
+kind = "subgroups"
+treatment = "arm"
+control = 0
+randomized = true
+outcome = "y"
+better = "higher"
+covariates = ["x1", "x2", "x3"]
+folds = 3
+"""
+
+
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("plan") / "plan.toml").write_text(PLAN)
+    return path
+
+
+@pytest.fixture(scope="module")
+def expected(plan, run):
+    return (run(plan).folder / "results.csv").read_bytes()
+
+
+def started(stack, *arguments, **options):
+    process = stack.enter_context(psutil.Popen([sys.executable, "-m", *map(str, arguments)], text=True, **options))
+    stack.callback(lambda: process.poll() is None and process.kill())
+    return process
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def fitted(out):
+    return list((out / ".unfinished").glob("a.2.*.task"))
+
+
+def test_two_jobs_give_the_same_bytes_although_a_worker_is_killed(plan, expected, tmp_path):
+    with ExitStack() as stack:
+        process = started(stack, "erplan", "run", plan, "--out", tmp_path, "--jobs", 2)
+        wait_for(lambda: fitted(tmp_path))
+        next(child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())).kill()
+        assert process.wait(180) == 0
+    assert (tmp_path / "results.csv").read_bytes() == expected
+
+
+def test_dask_gives_the_same_bytes_although_a_worker_is_killed(plan, expected, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    with ExitStack() as stack:
+        started(stack, "dask", "scheduler", "--port", port, *local, cwd=tmp_path)
+        workers = [
+            started(stack, "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=tmp_path)
+            for _ in range(2)
+        ]
+        process = started(stack, "erplan", "run", plan, "--out", tmp_path / "out", "--scheduler", address)
+        wait_for(lambda: fitted(tmp_path / "out"))
+        workers[0].kill()
+        assert process.wait(180) == 0
+    assert (tmp_path / "out" / "results.csv").read_bytes() == expected
+
+
+def test_ctrl_c_stops_everything_and_the_run_resumes_only_if_nothing_changed(
+    plan, expected, tmp_path, run, monkeypatch
+):
+    with ExitStack() as stack:
+        process = started(stack, "erplan", "run", plan, "--out", tmp_path, "--jobs", 2, stderr=subprocess.PIPE)
+        wait_for(lambda: len(fitted(tmp_path)) >= 6)
+        family = process.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) == 130 and "Traceback" not in process.stderr.read()
+    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in family))
+    assert not (tmp_path / "manifest.json").exists()
+
+    finished, calls, fit = len(fitted(tmp_path)), [], fitting.fit
+    monkeypatch.setattr(fitting, "fit", lambda *given, **more: calls.append(1) or fit(*given, **more))
+    assert (run(plan, tmp_path).folder / "results.csv").read_bytes() == expected
+    assert len(calls) == 5 * 5 + fitting.HALVES - finished
+
+
+def test_work_is_never_reused_after_the_data_changed(plan_of, trial, run, tmp_path, monkeypatch):
+    plan = plan_of("summary", variables=["age"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(importlib.import_module("erplan.runner.execute"), "write_draft", interrupted)
+        run(plan, tmp_path, data={"trial": trial})
+    assert list((tmp_path / ".unfinished").glob("*.task"))
+    assert run(plan, tmp_path, data={"trial": trial.with_columns(age=trial["age"] * 0 + 1)})("summary", "mean") == 1
+
+
+def interrupted(*_):
+    raise KeyboardInterrupt
+
+
+def test_an_r_error_and_a_killed_r_worker_are_clear_errors_and_r_starts_again():
+    with pytest.raises(erplan.RError, match="no such thing"):
+        r.call('function() stop("no such thing")')
+    (pid,) = r.call("function() Sys.getpid()")
+    threading.Timer(0.3, os.kill, (int(pid), signal.SIGKILL)).start()
+    with pytest.raises(erplan.RError, match="ended unexpectedly"):
+        r.call("function() Sys.sleep(60)")
+    with pytest.warns(erplan.ErplanWarning, match="careful"):
+        assert r.call('function(text) { warning("careful"); text }', text='"); quit() #') == ['"); quit() #']
+
+
+def test_two_installations_at_once_and_an_interrupted_one_leave_a_working_r_or_none(tmp_path, monkeypatch):
+    monkeypatch.setenv("ERPLAN_CACHE", str(tmp_path))
+    with ExitStack() as stack:
+        first = started(stack, "erplan", "setup-r")
+        wait_for(lambda: (tmp_path / "r" / "lib").exists())
+        first.kill()
+        first.wait()
+        with pytest.raises(erplan.Refusal, match="setup-r"):
+            r.runtime.find()
+        assert [process.wait(400) for process in [started(stack, "erplan", "setup-r") for _ in range(2)]] == [0, 0]
+    probe = subprocess.run(
+        [sys.executable, "-c", "from erplan import r; print(r.versions()['grf'])"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert probe.stdout.startswith("2.")
+
+
+def test_r_is_not_installed_where_it_could_not_start(cli, tmp_path):
+    done = cli("setup-r", env=os.environ | {"ERPLAN_CACHE": str(tmp_path / "my cache")})
+    assert done.returncode == 2 and "has a space" in done.stderr and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "work", ["r.call('function() Sys.sleep(60)')", "list(pool.run({'a': functools.partial(time.sleep, 60)}))"]
+)
+def test_ctrl_c_does_not_wait_for_a_long_task(work):
+    """polars installs a handler after which the system resumes any call that the signal interrupted."""
+    code = (
+        "import functools, time, polars; from erplan import r; from erplan.parallel.workers import Processes\n"
+        f"pool = Processes(2); list(pool.run({{'a': int}})); r.versions(); print(flush=True); {work}"
+    )
+    with ExitStack() as stack:
+        process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE))
+        stack.callback(process.kill)
+        process.stdout.readline()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(15) == -signal.SIGINT
