@@ -12,7 +12,7 @@ from erplan.errors import Refusal
 from erplan.graph.identification import Identification
 from erplan.results import Key
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, RESULTS, REPORT, PLAN, LOCK = "manifest.json", "results.csv", "report.html", "plan.toml", "plan.lock"
 
 OutcomeType = Literal["continuous", "binary", "time_to_event"]
@@ -82,6 +82,7 @@ class AnalysisRecord:
     warnings: tuple[str, ...] = ()
     error: str | None = None
     not_estimable: tuple[NotEstimable, ...] = ()
+    findings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import hashlib
 from importlib import metadata
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 _NUMERICAL = ("numpy", "scipy", "polars", "networkx", "scikit-learn", "statsmodels", "torch", "optuna")
 
 

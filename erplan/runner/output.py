@@ -1,7 +1,7 @@
 """An output folder, opened."""
 
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from erplan import record
-from erplan.kinds.registry import KINDS, parse
+from erplan.kinds.registry import parse
 from erplan.plan.schema import Plan
 from erplan.record import Lock, Manifest
-from erplan.report.blocks import Section
 from erplan.report.view import View
 from erplan.results import read_results
+from erplan.runner.format_1 import reported_findings
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +25,6 @@ class Output:
     manifest: Manifest
     plan: Plan
     table: pl.DataFrame
-    _findings: dict[str, list[str]] = field(default_factory=dict)  # of the sections that have been made
 
     @classmethod
     def open(cls, folder: str | Path, manifest: Manifest | None = None) -> "Output":
@@ -44,8 +43,10 @@ class Output:
 
     @property
     def findings(self) -> dict[str, list[str]]:
-        """Each analysis's findings, as plain sentences."""
-        return {name: list(self._findings.get(name) or self.section(name).findings) for name in self.manifest.analyses}
+        """Each analysis's findings, as plain sentences, in the words that the run was written with."""
+        if self.manifest.format == 1:
+            return reported_findings(self.report)
+        return {name: list(found.findings) for name, found in self.manifest.analyses.items()}
 
     @cached_property
     def views(self) -> dict[str, View[Any]]:
@@ -62,22 +63,6 @@ class Output:
             for name, found in self.manifest.analyses.items()
             if not found.error
         }
-
-    def section(self, name: str) -> Section:
-        section = self._section(name)
-        self._findings[name] = list(section.findings)
-        return section
-
-    def _section(self, name: str) -> Section:
-        if error := self.manifest.analyses[name].error:
-            return Section([f"This analysis failed. {error}"], [])
-        view = self.views[name]
-        section = KINDS[view.options.kind].section(view)
-        broken = sum(test["adjusted_p_value"] < 0.05 for test in view.all("independence"))
-        caution = (
-            f"Caution: the data contradict {broken} of the diagram's implied independencies, so it may lack an edge."
-        )
-        return Section([*section.findings, *[caution] * bool(broken)], section.blocks)
 
     def __repr__(self) -> str:
         lines = ["BLINDED DRY RUN: the arms were shuffled, so these findings mean nothing."] * self.manifest.blinded

@@ -9,7 +9,7 @@ from erplan.kinds.registry import KINDS
 from erplan.plan.schema import Plan
 from erplan.record import RESULTS, Description, Lock
 from erplan.report import diagram, figures, prose, shared_tables
-from erplan.report.blocks import Figure, Table
+from erplan.report.blocks import Figure, Section, Table
 from erplan.report.html import BLINDED, Chapter, Numbered, environment, numbered
 from erplan.report.rtf import rtf
 from erplan.runner.output import Output
@@ -20,8 +20,8 @@ class SectionError(Exception):
     """Its arguments are an analysis's name, and why it could not be reported."""
 
 
-def write_report(output: Output) -> None:
-    """Write report.html, and each figure and table as a file in its analysis's folder."""
+def write_report(output: Output) -> dict[str, tuple[str, ...]]:
+    """Write report.html, and each figure and table as a file in its analysis's folder. Returns the findings."""
     chapters = []
     for index, name in enumerate(output.manifest.analyses, 1):
         try:
@@ -54,6 +54,7 @@ def write_report(output: Output) -> None:
         )
     )
     output.report.write_text(page, "utf-8")
+    return {chapter.name: tuple(chapter.findings) for chapter in chapters}
 
 
 def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identification]) -> str:
@@ -69,7 +70,7 @@ def _results_chapter(output: Output, index: int, name: str) -> Chapter:
     description, view, section = (
         output.manifest.analyses[name].description,
         output.views.get(name),
-        output.section(name),
+        _section(output, name),
     )
     chapter = _chapter(output.plan, name, description, frozenset(v.name for v in description.covariates))
     basis = [shared_tables.covariates(view), shared_tables.independencies(view)] if view else []
@@ -77,6 +78,18 @@ def _results_chapter(output: Output, index: int, name: str) -> Chapter:
     blocks = numbered(index, [*section.blocks, *(block.content for block in chapter.basis), *filter(None, basis)])
     blocks, count = [_saved(output, name, block, population) for block in blocks], len(section.blocks)
     return replace(chapter, findings=section.findings, blocks=blocks[:count], basis=blocks[count:])
+
+
+def _section(output: Output, name: str) -> Section:
+    if error := output.manifest.analyses[name].error:
+        return Section([f"This analysis failed. {error}"], [])
+    view = output.views[name]
+    section = KINDS[view.options.kind].section(view)
+    broken = sum(test["adjusted_p_value"] < 0.05 for test in view.all("independence"))
+    if not broken:
+        return section
+    caution = f"Caution: the data contradict {broken} of the diagram's implied independencies, so it may lack an edge."
+    return replace(section, findings=[*section.findings, caution])
 
 
 def _chapter(plan: Plan, name: str, known: Description, used: frozenset[str]) -> Chapter:

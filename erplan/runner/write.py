@@ -36,7 +36,8 @@ def write_draft(
             write_csv(content, path) if isinstance(content, pl.DataFrame) else path.write_bytes(content)
     while True:
         try:
-            write_report(output := Output.open(draft, _manifest(checked, folder.path, software, records)))
+            output = Output.open(draft, _manifest(checked, folder.path, software, records))
+            findings = write_report(output)
             break
         except SectionError as error:
             name, reason = error.args
@@ -44,7 +45,8 @@ def write_draft(
                 raise
             records = records | {name: replace(records[name], error=reason)}
     outputs = {name: record.file_digest(draft / name) for name in folder.drafted()}
-    (draft / record.MANIFEST).write_bytes(record.sealed(replace(output.manifest, outputs=outputs)))
+    analyses = {name: replace(found, findings=findings[name]) for name, found in records.items()}
+    (draft / record.MANIFEST).write_bytes(record.sealed(replace(output.manifest, analyses=analyses, outputs=outputs)))
     return replace(output, manifest=record.opened(Manifest, draft / record.MANIFEST))
 
 

@@ -1,11 +1,14 @@
+import html
 import json
 import shutil
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import erplan
 from erplan import ErplanError, Refusal
+from erplan.kinds.registry import KINDS
 
 PLAN = """study = { id = "x", subject = "id", seed = 3 }
 data.trial = { path = "t.csv" }
@@ -128,6 +131,15 @@ def test_a_stored_run_and_lock_of_format_1_still_open(root):
     assert output.manifest.format == output.lock.format == 1 and "Placebo" in output.findings["primary"][0]
     assert erplan.verify(output.folder) == []
     assert erplan.check(output.folder / "plan.toml").lock.amendments[0].reason
+
+
+def test_findings_are_those_that_a_run_was_written_with(plan, run, root, monkeypatch):
+    written = run(plan).output
+    monkeypatch.setitem(KINDS, "effect", replace(KINDS["effect"], section=None))
+    assert erplan.Output.open(written.folder).findings == written.findings
+    assert all(html.escape(sentence) in written.report.read_text() for sentence in written.findings["primary"])
+    stored = erplan.Output.open(root / "tests" / "stored" / "format-1").findings
+    assert list(stored) == ["primary", "robust"] and stored["robust"][0].endswith("p < 0.0001.")
 
 
 def test_a_newer_format_is_refused(plan, run):
