@@ -17,7 +17,7 @@ from erplan.graph.identification import Identification
 from erplan.plan.causal import CausalOptions, MissingCovariates, TreatmentOptions
 from erplan.record import Description
 from erplan.trial.context import Context, Prepared, variables
-from erplan.trial.diagram import identification
+from erplan.trial.diagram import identification, with_filters
 
 MOST_ARMS = 20
 
@@ -124,7 +124,8 @@ def checked_trial(
         outcome_type=outcome.type,
         titles={name: title for name, title in table.titles.items() if name in shown},
     )
-    return Trial(table, cause, outcome, covariates, found, context.dag, description)
+    dag = with_filters(context.plan, context.dag, options, found) if context.dag else None
+    return Trial(table, cause, outcome, covariates, found, dag, description)
 
 
 def read_arms(table: DataTable, options: TreatmentOptions, order: Sequence[str] = ()) -> pl.Series:

@@ -71,6 +71,14 @@ def identification(
     return replace(found, basis=basis, adjustment=tuple(sorted({*found.adjustment, *dag.adjusted})))
 
 
+def with_filters(plan: Plan, dag: Dag, options: CausalOptions, found: Identification) -> Dag:
+    """The diagram, with a node for each filter that `found` conditions on and the plan does not draw."""
+    placer = _Placer(dag, Lineage.of(plan, options.data), ())
+    for part in restrictions(plan, options):
+        placer.restriction(part, found.treatment)
+    return dag.with_children(placer.added)
+
+
 def _outcome_name(options: CausalOptions) -> str:
     spec = options.outcome
     return spec.node or spec.column or spec.time or spec.event or ""
