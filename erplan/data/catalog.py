@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 import polars as pl
 
-from erplan.data import columns, expressions, readers
+from erplan.data import columns, expressions, level_order, readers
 from erplan.data.blinding import with_arms_shuffled
 from erplan.data.join import joined
+from erplan.data.level_order import LevelOrder
 from erplan.data.table import DataTable
-from erplan.errors import Problem, Problems, Refusal, keyed, nearest
+from erplan.errors import Problem, Problems, Refusal, keyed, listed, nearest
 from erplan.plan.data_set import DataSet
 from erplan.plan.load import located, parameters
 from erplan.plan.schema import Plan
@@ -68,7 +69,9 @@ class Catalog:
         if self.scoring:
             options = self._applicable(options, set(raw.frame.columns))
         frame, titles = columns.tidy(raw.frame, raw.typed, options, subject or None), dict(raw.labels)
-        problems, categorical = Problems(), set(options.categorical)
+        problems, categorical = Problems(), {*options.categorical, *options.levels}
+        factors = {c.name: level_order.of_factor(c, options.recode.get(c.name, {})) for c in raw.frame}
+        orders = {column: order for column, order in factors.items() if order}
         if subject is None:
             problems.add(
                 "subject",
@@ -82,6 +85,7 @@ class Catalog:
                 other = self.table(join.data)
                 frame, taken = joined(name, frame, other, join)
             titles |= {new: other.titles[old] for old, new in taken.items() if old in other.titles}
+            orders |= {new: other.orders[old] for old, new in taken.items() if old in other.orders}
             categorical |= {new for old, new in taken.items() if old in other.categorical}
         for column, text in options.derive.items():
             with problems.under(f"derive.{column}"):
@@ -90,18 +94,28 @@ class Catalog:
                 values = expressions.evaluate(text, expressions.Scope(frame, None if self.scoring else frame))
                 frame = frame.with_columns(columns.plain(values).alias(column))
         named = {"subject": [subject] if subject else [], "categorical": options.categorical, "labels": options.labels}
-        for key, names in named.items():
+        for key, names in (*named.items(), ("levels", options.levels)):
             for column in set(names) - {*frame.columns, *options.derive}:
                 title = " If a title stands above the header, set `skip_rows`." * (key == "subject" and not raw.typed)
                 problems.add(key, f"{column!r} is not a column. {nearest(column, frame.columns)}{title}")
         problems.refuse()
+        orders |= {column: LevelOrder(levels, "plan") for column, levels in options.levels.items()}
+        for column in frame.columns:  # before blinding, which may part a column from its twin
+            if column not in orders and (twin := level_order.of_twin(frame, column)):
+                orders[column] = twin
         frame = with_arms_shuffled(self.plan, name, frame, subject or None) if self.blinded else frame
         table = DataTable.of(name, frame, subject or None)
         table = replace(
             table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring
         )
+        table = replace(table, orders=orders)
         with keyed("where"):
-            return table.filter(options.where) if options.where else table
+            table = table.filter(options.where) if options.where else table
+        for column, levels in options.levels.items():
+            if unlisted := [level for level in columns.levels(table.column(column)) if level not in levels]:
+                message = f"{column!r} also holds {listed(unlisted)}. List those, `recode` them, or exclude them."
+                raise Refusal(Problem(f"levels.{column}", message))
+        return table
 
     def _applicable(self, options: DataSet, columns: set[str]) -> DataSet:
         joins = tuple(join for join in options.join if join.data in self.frames or self.sets[join.data].path)
@@ -114,7 +128,7 @@ class Catalog:
                 columns.add(name)
         kept = {
             key: {name: v for name, v in getattr(options, key).items() if name in columns}
-            for key in ("recode", "dates", "labels")
+            for key in ("recode", "dates", "labels", "levels")
         }
         where = options.where if options.where and expressions.inputs(options.where) <= columns else None
         categorical = tuple(name for name in options.categorical if name in columns)

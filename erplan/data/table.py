@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, expressions
+from erplan.data import columns, expressions, level_order
+from erplan.data.level_order import LevelOrder
 from erplan.errors import Refusal, listed, nearest
 from erplan.record import Step
 
@@ -24,6 +25,7 @@ class DataTable:
     titles: Mapping[str, str] = field(default_factory=dict)
     flow: tuple[Step, ...] = ()
     checks_values: bool = True  # false for a few new patients, who need not show every value
+    orders: Mapping[str, LevelOrder] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "DataTable":
@@ -66,13 +68,24 @@ class DataTable:
             raise Refusal(f"{name!r} is infinite for {self.who(numbers.is_infinite())}. Correct or exclude those rows.")
         return numbers
 
-    def categories(self, name: str) -> pl.Series:
-        """A column as an enumeration of the labels that it holds, in natural order."""
+    def categories(self, name: str, declared: bool = False) -> pl.Series:
+        """A column as an enumeration of the labels that it holds, in the order of `level_order`.
+
+        `declared` also keeps the levels of a factor, or of the plan's `levels`, that nobody has. A table shows those as
+        zeros; a model must not get them.
+        """
         text = columns.labels(self.column(name))
         columns.require_one_spelling(text)
-        return text.cast(pl.Enum(columns.levels(text)))
+        return text.cast(pl.Enum(self.level_order(name).arrange(columns.levels(text), declared)))
 
-    def variable(self, name: str) -> pl.Series:
+    def level_order(self, name: str) -> LevelOrder:
+        """The plan's order, a factor's, a numeric twin's, or else the natural one; `is_stated` tells which."""
+        column = self.column(name)
+        # A twin may map one to one only on the rows kept, as when unscheduled visits share one label.
+        stated = self.orders.get(name) or level_order.of_twin(self.frame, name)
+        return stated or LevelOrder(tuple(columns.levels(column)), "natural")
+
+    def variable(self, name: str, declared: bool = False) -> pl.Series:
         """A covariate: Float64 where it is numeric, and otherwise as `categories` gives it."""
         column = self.column(name)
         if column.null_count() == len(column):
@@ -80,7 +93,7 @@ class DataTable:
                 return column.cast(pl.Float64)
             raise Refusal(f"{name!r} is missing in every row. Remove it.")
         if name in self.categorical:
-            return self.categories(name)
+            return self.categories(name, declared)
         if column.dtype != pl.String:
             return self.numbers(name)
         distinct = column.drop_nulls().unique()
@@ -100,7 +113,7 @@ class DataTable:
                 f"number, derive one from it, as in CAST(REPLACE({name}, 'kg', '') AS DOUBLE); if a date, give its "
                 f"format under `dates`. {declare}"
             )
-        return self.categories(name)
+        return self.categories(name, declared)
 
     def complete(self, column: pl.Series) -> pl.Series:
         """Refuse missing values in a column that every row needs."""

@@ -48,6 +48,8 @@ class DataSet(Keys):
     """Columns from other data sets."""
     categorical: Names = ()
     """Columns that are categories although they hold numbers."""
+    levels: dict[str, Labels] = {}
+    """Each category's levels in order, as in `{ AESEV = ["MILD", "MODERATE", "SEVERE"] }`. Other values are refused."""
     recode: dict[str, dict[str, Label]] = {}
     """Values to rewrite, by column, as in `{ arm = { placebo = "Placebo" } }`. `""` makes a value missing."""
     labels: dict[str, str] = {}

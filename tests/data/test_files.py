@@ -7,10 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from erplan import r
-from erplan.data.catalog import Catalog
-from erplan.errors import ErplanWarning, Problems, Refusal
-from erplan.kinds.registry import parse
-from erplan.plan.load import Source
+from erplan.errors import ErplanWarning, Refusal
 
 CLEAN = "id,arm,größe,day\n007,Placebo,1.5,2024-01-31\n008,Drug ≥ 5,,2024-02-01\n010,Placebo,0,\n"
 EXPECTED = pl.DataFrame(
@@ -21,23 +18,6 @@ EXPECTED = pl.DataFrame(
         "day": [datetime.date(2024, 1, 31), datetime.date(2024, 2, 1), None],
     }
 )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def table(content, name="my trial.csv", others=None, **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        data = {"trial": {"path": name, **options}, **{key: {} for key in others or {}}}
-        analyses = {"a": {"kind": "summary", "variables": "arm"}}
-        plan = parse(Source.of({"study": {"id": 1, "subject": "id"}, "data": data, "analyses": analyses}).content)
-        problems = Problems()
-        with problems.under(""):
-            found = Catalog(plan, tmp_path, others or {}, problems).table("trial")
-        problems.refuse()
-        return found
-
-    return table
 
 
 @pytest.mark.parametrize(
