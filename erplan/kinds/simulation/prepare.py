@@ -8,9 +8,10 @@ from erplan.trial.context import Context, Prepared
 
 
 def prepare(options: SimulationOptions, context: Context) -> Prepared:
-    foreign = [
-        method for method in options.METHODS if (method in SubgroupsOptions.METHODS) != (options.design == "subgroups")
-    ]
-    unfit = unfit_methods(options.outcome) | dict.fromkeys(foreign, f"does not apply to the design {options.design!r}")
+    unfit = unfit_methods(options.outcome)
+    for method in options.METHODS:
+        its_design = "subgroups" if method in SubgroupsOptions.METHODS else "two_stage"
+        if its_design != options.design:
+            unfit[method] = f"does not apply to the design {options.design!r}"
     methods = context.methods(options, unfit)
     return Prepared(description=Description(methods), needs_r=bool(IN_R.intersection(methods)))

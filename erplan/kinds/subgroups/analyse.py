@@ -7,6 +7,7 @@ import polars as pl
 
 from erplan.inference.estimate import Estimate
 from erplan.inference.scores import overlap
+from erplan.kinds.subgroups import terms
 from erplan.kinds.subgroups.fitting import Fits, discovery_folds, doubly_robust_scores, fit_methods
 from erplan.kinds.subgroups.heterogeneity import Judged
 from erplan.kinds.subgroups.methods import Patients
@@ -33,28 +34,28 @@ def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed:
     fits = fit_methods(methods, options, patients, folds, seed)
 
     add = partial(results.add, arm=active, versus=control)
-    add("doubly_robust", "average_effect", Estimate.mean_of(scores).tested() | {"n": len(scores)})
+    add("doubly_robust", terms.AVERAGE_EFFECT, Estimate.mean_of(scores).tested() | {"n": len(scores)})
     later, precision = folds > 0, patients.propensity * (1 - patients.propensity)
     judged = {
         method: Judged(sign * scores[later], sign * fits[method].unseen[later], folds[later], precision[later])
         for method in methods
     }
     for method, judge in judged.items():
-        add(method, "heterogeneity", judge.heterogeneity())
-        add(method, "calibration", judge.calibration().interval())
-        add(method, "rate", Estimate.mean_of(judge.rate()).tested())
+        add(method, terms.HETEROGENEITY, judge.heterogeneity())
+        add(method, terms.CALIBRATION, judge.calibration().interval())
+        add(method, terms.RATE, Estimate.mean_of(judge.rate()).tested())
         for share in np.arange(1, 10) / 10:
-            add(method, "targeting", Estimate.mean_of(judge.targeting(share)).interval(), at=share)
+            add(method, terms.TARGETING, Estimate.mean_of(judge.targeting(share)).interval(), at=share)
         gain = Estimate.mean_of(judge.gain_over_treating_all())
-        add(method, "policy_gain", gain.tested() | {"share_treated": (judge.benefit > 0).mean()})
+        add(method, terms.POLICY_GAIN, gain.tested() | {"share_treated": (judge.benefit > 0).mean()})
         for index, third in enumerate(THIRDS):
             inside = scores[later][judge.groups(len(THIRDS)) == index]
-            add(method, "subgroup_effect", Estimate.mean_of(inside).tested() | {"n": len(inside)}, group=third)
+            add(method, terms.SUBGROUP_EFFECT, Estimate.mean_of(inside).tested() | {"n": len(inside)}, group=third)
         if method != methods[0]:
             first = judged[methods[0]]
             gains = judge.gain_over_treating_all() - first.gain_over_treating_all()
-            add(method, "rate_difference", Estimate.mean_of(judge.rate() - first.rate()).tested(), group=methods[0])
-            add(method, "policy_gain_difference", Estimate.mean_of(gains).tested(), group=methods[0])
+            add(method, terms.RATE_DIFFERENCE, Estimate.mean_of(judge.rate() - first.rate()).tested(), group=methods[0])
+            add(method, terms.POLICY_GAIN_DIFFERENCE, Estimate.mean_of(gains).tested(), group=methods[0])
         _add_importance(results, method, trial.covariates.columns, fits[method])
         discovery = folds < discovery_folds(folds)
         if rule := find_rule(trial.covariates, sign * fits[method].discovery, discovery):
@@ -62,19 +63,21 @@ def analyse(options: SubgroupsOptions, prepared: PreparedTrial[pl.Series], seed:
             for group, part in parts.items():
                 add(
                     method,
-                    "rule_effect",
+                    terms.RULE_EFFECT,
                     Estimate.mean_of(part).tested() | {"n": len(part)},
                     group=group,
                     level=rule.text,
                 )
             within, others = map(Estimate.mean_of, parts.values())
-            add(method, "rule_effect", (within - others).tested(), group="difference", level=rule.text)
+            add(method, terms.RULE_EFFECT, (within - others).tested(), group="difference", level=rule.text)
 
     for name, share in zip(trial.covariates.columns, prognostic):
-        results.add("doubly_robust", "prognostic_importance", variable=name, estimate=share)
+        results.add("doubly_robust", terms.PROGNOSTIC_IMPORTANCE, {"estimate": share}, variable=name)
     if trial.identification.confounded:
-        results.add("doubly_robust", "overlap", overlap(1 - patients.propensity, patients.treated == 0), arm=control)
-        results.add("doubly_robust", "overlap", overlap(patients.propensity, patients.treated == 1), arm=active)
+        results.add(
+            "doubly_robust", terms.OVERLAP, overlap(1 - patients.propensity, patients.treated == 0), arm=control
+        )
+        results.add("doubly_robust", terms.OVERLAP, overlap(patients.propensity, patients.treated == 1), arm=active)
     add_diagram_tests(results, trial)
     each = {"subject": trial.table.subjects(), "arm": trial.cause.cast(pl.String), "fold": folds + 1}
     each |= {"propensity": patients.propensity, "doubly_robust_benefit": sign * scores}
@@ -102,4 +105,4 @@ def _add_importance(results: Results, method: str, names: list[str], fits: Fits)
         if fits.halves:
             places = np.array([ranks(half)[index] for half in fits.halves])
             statistics |= {"top_three_share": (places <= 3).mean(), "median_rank": np.median(places)}
-        results.add(method, "importance", statistics, variable=name)
+        results.add(method, terms.IMPORTANCE, statistics, variable=name)

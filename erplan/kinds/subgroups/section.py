@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from erplan.kinds.subgroups import terms
 from erplan.kinds.subgroups.options import SubgroupsOptions
 from erplan.record import Description
 from erplan.report import figures, shared_tables
@@ -26,7 +27,7 @@ _SHOWN = 12
 
 
 def section(view: Subgroups) -> Section:
-    test, average = view.one("heterogeneity", method=view.first_method), view.one("average_effect")
+    test, average = view.one(terms.HETEROGENEITY, method=view.first_method), view.one(terms.AVERAGE_EFFECT)
     findings = [
         f"On average, {_measure(view)} differed by {estimate(average, True)} for {_contrast(view)}; {_better(view)}."
     ]
@@ -82,7 +83,7 @@ def _better(view: Subgroups) -> str:
 
 
 def _ranked(view: Subgroups) -> list[Entry]:
-    return sorted(view.all("importance", method=view.first_method), key=lambda entry: -entry["estimate"])
+    return sorted(view.all(terms.IMPORTANCE, method=view.first_method), key=lambda entry: -entry["estimate"])
 
 
 def _is_modifier(entry: Entry) -> bool:
@@ -95,7 +96,7 @@ def _who_benefits(view: Subgroups) -> list[str]:
         for entry in _ranked(view)[:3]
         if _is_modifier(entry)
     ]
-    low, _, high = view.all("subgroup_effect", method=view.first_method)
+    low, _, high = view.all(terms.SUBGROUP_EFFECT, method=view.first_method)
     sentences = [
         f"The leading modifier{'s are' if len(leading) > 1 else ' is'} {series(leading)}."
         if leading
@@ -106,7 +107,7 @@ def _who_benefits(view: Subgroups) -> list[str]:
             f"The difference was {estimate(high, True)} in the third predicted to benefit most, and "
             f"{estimate(low, True)} in the third predicted to benefit least."
         )
-    if rule := view.all("rule_effect", method=view.first_method):
+    if rule := view.all(terms.RULE_EFFECT, method=view.first_method):
         inside, outside, difference = rule
         sentences.append(
             f"As a rule: {inside.level}. In patients not used to find it, the difference was {estimate(inside, True)} "
@@ -119,8 +120,10 @@ def _who_benefits(view: Subgroups) -> list[str]:
 def _methods(view: Subgroups) -> Table:
     rows = []
     for name in view.description.methods:
-        paired = view.one("rate_difference", method=name)
-        test, rate, gain = (view.one(term, method=name) for term in ("heterogeneity", "rate", "policy_gain"))
+        paired = view.one(terms.RATE_DIFFERENCE, method=name)
+        test, rate, gain = (
+            view.one(term, method=name) for term in (terms.HETEROGENEITY, terms.RATE, terms.POLICY_GAIN)
+        )
         treats_all = gain["share_treated"] == 1
         cells = [
             estimate(rate),
@@ -140,7 +143,7 @@ def _targeting(view: Subgroups) -> Figure:
     def draw(canvas: "Canvas") -> None:
         axes = canvas.subplots()
         for index, name in enumerate(view.description.methods):
-            entries = view.all("targeting", method=name)
+            entries = view.all(terms.TARGETING, method=name)
             if index:
                 axes.plot(
                     figures.values(entries, "at"),
@@ -170,16 +173,16 @@ def _groups(view: Subgroups) -> Figure:
         axes, methods = canvas.subplots(), view.description.methods
         for index, name in enumerate(methods):
             x = [third + 0.1 * (index - (len(methods) - 1) / 2) for third in range(3)]
-            figures.points(axes, x, view.all("subgroup_effect", method=name), figures.colour(index), NAMES[name])
+            figures.points(axes, x, view.all(terms.SUBGROUP_EFFECT, method=name), figures.colour(index), NAMES[name])
         figures.zero_line(axes)
         axes.axhline(
-            view.one("average_effect")["estimate"],
+            view.one(terms.AVERAGE_EFFECT)["estimate"],
             color=figures.GREY,
             linestyle="--",
             linewidth=1,
             label="All patients",
         )
-        axes.set_xticks(range(3), [name.capitalize() for name in view.distinct("subgroup_effect", "group")])
+        axes.set_xticks(range(3), [name.capitalize() for name in view.distinct(terms.SUBGROUP_EFFECT, "group")])
         axes.set(xlabel="Predicted benefit", ylabel="Difference", xlim=(-0.5, 2.5))
         canvas.legend(loc="outside right upper")
 
@@ -188,12 +191,12 @@ def _groups(view: Subgroups) -> Figure:
 
 
 def _group_table(view: Subgroups) -> Table:
-    rows = [_effect_row("All patients", view.one("average_effect"))]
+    rows = [_effect_row("All patients", view.one(terms.AVERAGE_EFFECT))]
     rows += [
         _effect_row(f"Predicted benefit: {entry.group}", entry)
-        for entry in view.all("subgroup_effect", method=view.first_method)
+        for entry in view.all(terms.SUBGROUP_EFFECT, method=view.first_method)
     ]
-    rule = view.all("rule_effect", method=view.first_method)
+    rule = view.all(terms.RULE_EFFECT, method=view.first_method)
     rows += [
         _effect_row(label, entry)
         for label, entry in zip([rule[0].level, "Not meeting that rule"] if rule else [], rule)
@@ -218,7 +221,7 @@ def _importance(view: Subgroups) -> Figure:
     def draw(canvas: "Canvas") -> None:
         left, right = canvas.subplots(1, 2, sharey=True, sharex=True)
         left.barh(range(len(ranked)), figures.values(ranked), 0.65)
-        prognostic = [view.one("prognostic_importance", variable=entry.variable) for entry in ranked]
+        prognostic = [view.one(terms.PROGNOSTIC_IMPORTANCE, variable=entry.variable) for entry in ranked]
         right.barh(range(len(ranked)), figures.values(prognostic), 0.65, color=figures.GREY)
         figures.row_labels(left, [view.title(entry.variable) for entry in ranked])
         left.set(title="Predictive: changes the effect", xlabel="Share of importance")
@@ -234,9 +237,9 @@ def _importance(view: Subgroups) -> Figure:
 def _importance_table(view: Subgroups) -> Table:
     others, rows = view.description.methods[1:], []
     for entry in _ranked(view)[:_SHOWN]:
-        prognostic = view.one("prognostic_importance", variable=entry.variable)["estimate"] >= 0.1
+        prognostic = view.one(terms.PROGNOSTIC_IMPORTANCE, variable=entry.variable)["estimate"] >= 0.1
         role = series(["predictive"] * _is_modifier(entry) + ["prognostic"] * prognostic)
-        theirs = (view.one("importance", method=name, variable=entry.variable) for name in others)
+        theirs = (view.one(terms.IMPORTANCE, method=name, variable=entry.variable) for name in others)
         ranks = [number(other["rank"]) if other["estimate"] else "–" for other in theirs]
         rows.append(
             [view.title(entry.variable), role, fixed(entry["estimate"], 2), percent(entry["top_three_share"]), *ranks]

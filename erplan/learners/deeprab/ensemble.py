@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erplan.learners.deeprab.importance import permutation_importance
-from erplan.learners.deeprab.network import Networks, Problem, Settings, train
+from erplan.learners.deeprab.network import Networks, Objective, Settings, train
 from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights, oriented
 from erplan.learners.deeprab.shapes import Shapes, lookup, shapes_for
 from erplan.learners.sample import Sample
@@ -61,7 +61,7 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
     z = _normal_scores(positions[screened], skip.ranks.bins)
     start = 0.3 * np.log(evidence[screened] / (evidence.max() + 1e-30) + 1e-6) + 5 * np.eye(_SIZES.max(), len(screened))
     used = np.arange(_SIZES.max()) < _SIZES.repeat(_FOLDS)[:, None]
-    problem = Problem(z, target / spread, 2 * contrast, ~held * weight, held * weight)
+    problem = Objective(z, target / spread, 2 * contrast, ~held * weight, held * weight)
     trained = train(problem, np.tile(start, (len(used), 1, 1)), used, _SETTINGS, seed, device)
 
     losses = trained.losses.reshape(-1, _FOLDS).sum(1)

@@ -50,7 +50,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Objective:
     """`markers` is markers x patients. `training` and `held_out` weight the patients for each member."""
 
     markers: np.ndarray
@@ -82,7 +82,7 @@ class Trained:
 
 
 def train(
-    problem: Problem,
+    problem: Objective,
     logits: np.ndarray,
     used: np.ndarray,
     settings: Settings,

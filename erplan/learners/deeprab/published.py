@@ -7,7 +7,7 @@ import numpy as np
 
 from erplan.learners.a_learning import ALearning
 from erplan.learners.deeprab.importance import permutation_importance
-from erplan.learners.deeprab.network import Networks, Problem, Settings, Trained, train
+from erplan.learners.deeprab.network import Networks, Objective, Settings, Trained, train
 from erplan.learners.folds import assign_folds
 from erplan.learners.sample import Sample
 
@@ -53,7 +53,7 @@ def fit_published(
     z, size = ((sample.x - centre) / scale).T, sample.x.shape[1]
 
     def fitted(settings: Settings, training: np.ndarray, held_out: np.ndarray, stop: int | None = None) -> Trained:
-        problem = Problem(z, loss.target(sample.y), sample.treated - sample.propensity, training, held_out)
+        problem = Objective(z, loss.target(sample.y), sample.treated - sample.propensity, training, held_out)
         logits = np.random.default_rng(seed).normal(0, 0.1, (len(training), size, size))
         return train(problem, logits, np.ones(logits.shape[:2]), settings, seed, device, stop)
 
