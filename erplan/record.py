@@ -15,7 +15,9 @@ from erplan.results import Key
 FORMAT = 2
 MANIFEST, RESULTS, REPORT, PLAN, LOCK = "manifest.json", "results.csv", "report.html", "plan.toml", "plan.lock"
 
-OutcomeType = Literal["continuous", "binary", "time_to_event"]
+OutcomeType = Literal[
+    "continuous", "binary", "time_to_event", "count", "ordinal", "recurrent_events", "competing_risks"
+]
 
 
 @dataclass(frozen=True)

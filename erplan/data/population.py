@@ -1,9 +1,30 @@
 """An analysis's patients, and their rows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
 from erplan.data.catalog import Catalog
 from erplan.data.table import DataTable
 from erplan.errors import Refusal, keyed, nearest
 from erplan.plan.common import DataOptions
+
+
+@dataclass(frozen=True)
+class Population:
+    rows: DataTable
+
+    def everyone(self, arm: str | None, covariates: Sequence[str]) -> DataTable:
+        return self.rows
+
+
+def without_a_row(table: DataTable) -> pl.Series:
+    return pl.repeat(False, len(table), eager=True)
+
+
+def population_of(catalog: Catalog, options: DataOptions) -> Population:
+    return Population(population(catalog, options))
 
 
 def population(catalog: Catalog, options: DataOptions) -> DataTable:

@@ -27,9 +27,22 @@ def _logit_derivative(p: float) -> float:
     return np.divide(1, p * (1 - p))
 
 
+def _log_log(p: float) -> float:
+    return -np.log(-np.log(p))
+
+
+def _log_log_inverse(g: float) -> float:
+    return np.exp(-np.exp(-g))
+
+
+def _log_log_derivative(p: float) -> float:
+    return np.divide(-1, p * np.log(p))
+
+
 IDENTITY = Scale(np.float64, np.float64, lambda _: 1.0)
 LOG = Scale(np.log, np.exp, _log_derivative)
 LOGIT = Scale(logit, expit, _logit_derivative)
+LOG_LOG = Scale(_log_log, _log_log_inverse, _log_log_derivative)
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Estimate:
     """(value - truth) / se follows Student's t on `df` degrees of freedom, or the normal law where those are infinite.
 
     `value` and `se` are on `scale`, so a hazard ratio holds its logarithm. Where there is no finite estimate they are
-    NaN, and `reason` says why.
+    NaN, and `reason` says why. `bounds` are the least and the most that the quantity can be.
     """
 
     value: float
@@ -45,6 +58,7 @@ class Estimate:
     df: float = np.inf
     scale: Scale = IDENTITY
     reason: str = ""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
     def not_estimable(cls, reason: str) -> Self:
@@ -72,13 +86,17 @@ class Estimate:
     def interval(self, confidence: float = 0.95) -> dict[str, float]:
         """The estimate and its limits, g^-1(value -+ t se). The standard error stays on the scale g."""
         half_width = critical_value(confidence, self.df) * self.se
-        with np.errstate(over="ignore"):
-            return {
-                "estimate": self.scale.backward(self.value),
-                "se": self.se,
-                "lower": self.scale.backward(self.value - half_width),
-                "upper": self.scale.backward(self.value + half_width),
-            }
+        return {
+            "estimate": self._reported(self.value),
+            "se": self.se,
+            "lower": self._reported(self.value - half_width),
+            "upper": self._reported(self.value + half_width),
+        }
+
+    @property
+    def sign(self) -> float:
+        """1 above no effect, -1 below it, and otherwise 0 or NaN."""
+        return float(np.sign(self.value))
 
     def statistic(self, null: float | None = None) -> float:
         """t = (value - g(null)) / se. By default g(null) is zero: no difference, or a ratio of 1."""
@@ -98,6 +116,35 @@ class Estimate:
 
     def tested(self, confidence: float = 0.95) -> dict[str, float]:
         return self.interval(confidence) | {"p_value": self.p_value()}
+
+    def _reported(self, value: float) -> float:
+        with np.errstate(over="ignore"):
+            return np.clip(self.scale.backward(value), *self.bounds)
+
+
+@dataclass(frozen=True)
+class Level:
+    """A risk, a rate or a survival probability, with its standard error on its own scale and its limits on another.
+
+    By the delta method, the limits are g^-1(g(value) -+ t g'(value) se). There are none at the edge of the range.
+    """
+
+    estimate: Estimate
+    limits_on: Scale
+
+    @property
+    def reason(self) -> str:
+        return self.estimate.reason
+
+    def interval(self, confidence: float = 0.95) -> dict[str, float]:
+        own = self.estimate.interval(confidence)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = self.limits_on.forward(own["estimate"])
+            se = self.limits_on.derivative(own["estimate"]) * own["se"]
+        if not np.isfinite(value):
+            return own | {"lower": np.nan, "upper": np.nan}
+        limits = Estimate(value, se, self.estimate.df, self.limits_on).interval(confidence)
+        return own | {"lower": limits["lower"], "upper": limits["upper"]}
 
 
 def critical_value(confidence: float = 0.95, df: float = np.inf) -> float:

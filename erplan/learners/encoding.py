@@ -1,5 +1,6 @@
 """Turns covariates into a matrix of numbers, with the same columns at fit and at prediction."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from erplan.data import columns
 from erplan.errors import Refusal, listed
 
 MOST_LEVELS = 1000
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,34 @@ class Encoder:
     @property
     def owners(self) -> np.ndarray:
         """For each column of the matrix, the index of its covariate."""
-        widths = [max(len(self._coded(c)), not c.levels) + self._marked(c) for c in self.covariates]
-        return np.repeat(np.arange(len(widths)), np.array(widths, int))
+        place = {name: index for index, name in enumerate(self.names)}
+        return np.array([place[name] for name, _ in self.meanings], int)
+
+    @property
+    def meanings(self) -> list[tuple[str, str | None]]:
+        """For each column of the matrix, its covariate and the level that it codes, if that is a category."""
+        found: list[tuple[str, str | None]] = []
+        for covariate in self.covariates:
+            found += [(covariate.name, covariate.levels[level]) for level in self._coded(covariate)]
+            if not covariate.levels:
+                found.append((covariate.name, None))
+            if self._marked(covariate):
+                found.append((covariate.name, MISSING if covariate.levels else None))
+        return found
 
     def __call__(self, x: Any) -> np.ndarray:
         frame = as_frame(x, self.names)
-        matrix, j = np.empty((len(frame), len(self.owners)), order="F"), 0
-        for covariate, column in zip(self.covariates, frame):
-            for values in self._columns(covariate, column):
-                matrix[:, j], j = values, j + 1
+        matrix = np.empty((len(frame), len(self.meanings)), order="F")
+        parts = (self._columns(covariate, column) for covariate, column in zip(self.covariates, frame))
+        for j, values in enumerate(itertools.chain.from_iterable(parts)):
+            matrix[:, j] = values
         return matrix
 
     def _coded(self, covariate: Covariate) -> range:
+        """The levels that get a column. With two, the first would only mirror the second."""
         count = len(covariate.levels)
-        return range(int(count > 1 and (self.reference or count == 2)), count)
+        drops_first = count == 2 or (self.reference and count > 2)
+        return range(1 if drops_first else 0, count)
 
     def _marked(self, covariate: Covariate) -> bool:
         return covariate.gaps and (self.impute or bool(covariate.levels))
@@ -72,12 +88,13 @@ class Encoder:
                     "Recode it, or give the column a categorical type with all its levels before fitting."
                 )
             codes = coded.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-            values, missing = [codes == level for level in self._coded(covariate)], codes < 0
+            values = [codes == level for level in self._coded(covariate)]
+            missing = codes < 0
         else:
             numbers = _finite(column)
             missing = np.isnan(numbers)
             values = [np.where(missing, covariate.fill, numbers) if self.impute else numbers]
-        return values + [missing] * self._marked(covariate)
+        return [*values, missing] if self._marked(covariate) else values
 
 
 def as_frame(x: Any, names: list[str] | None = None) -> pl.DataFrame:

@@ -1,55 +1,58 @@
 """The keys that analyses of a treatment or an exposure share."""
 
-from typing import Annotated, Literal, Self
+from typing import ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
-from erplan.plan.common import DataOptions, Keys, Label, Names, Positive
-
-
-class OutcomeSpec(Keys):
-    """A column; an `event` condition (binary); or `time` with `event` (time to event)."""
-
-    column: str | None = None
-    """A column that is binary if it holds only 0/1 or true/false, and otherwise continuous."""
-    event: str | None = None
-    """The condition under which the event happened, as in `"CNSR = 0"`."""
-    time: str | None = None
-    """The column with the time of the event or of censoring."""
-    node: str | None = None
-    """The outcome's node in the diagram, where that is not its column."""
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if (self.column is None) == (self.event is None) or (self.time and not self.event):
-            raise ValueError(
-                'Write a column name, { event = "condition" }, or { time = "column", event = "condition" }. '
-                "No coding of events is guessed."
-            )
-        return self
-
-
-OutcomeKey = Annotated[
-    OutcomeSpec,
-    BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v, json_schema_input_type=str | OutcomeSpec),
-]
+from erplan.plan.common import DataOptions, Label, Names, Positive
+from erplan.plan.outcome import OutcomeKey
+from erplan.record import OutcomeType
 
 
 class CausalOptions(DataOptions):
     """The keys of every analysis of a treatment or an exposure."""
 
+    OUTCOME_TYPES: ClassVar[tuple[OutcomeType, ...]] = ("continuous", "binary", "time_to_event")
+    GOVERNS_EVERY_COVARIATE: ClassVar[bool] = False  # with `missing_covariates`; otherwise it governs confounders
+
     outcome: OutcomeKey
-    """A column name, `{ event = ... }` or `{ time = ..., event = ... }`."""
+    """A column name, or a table such as `{ event = ... }` or `{ time = ..., event = ... }`."""
     covariates: Names = ()
     """Columns for the model, besides the diagram's adjustment set."""
     adjust: Names | None = None
     """An adjustment set to use in place of the one that erplan would choose. It is checked against the diagram."""
     randomized: bool = False
     """Without a diagram: treatment was assigned at random, and the covariates precede it."""
-    missing_outcome: Literal["refuse", "exclude"] = "refuse"
-    """Whether rows with an unknown outcome are refused, or excluded and counted."""
+    missing_outcome: Literal["refuse", "exclude", "non_responder"] = "refuse"
+    """Whether patients with an unknown outcome, or without a row, are refused; excluded and counted; or, for a binary
+    outcome, counted as having no event.
+    """
+    missing_covariates: Literal["refuse", "exclude", "impute"] = "refuse"
+    """What to do with patients who lack a confounder, or in a confirmatory analysis any covariate. A confounder is
+    imputed many times; any other covariate gets the median, or a level of its own, and is marked in the model.
+    """
     horizon: Positive | None = None
     """For a time to event, the time up to which survival is summarised."""
+
+    @model_validator(mode="after")
+    def _an_outcome_of_this_kind(self) -> Self:
+        stated = self.outcome.stated_type
+        if stated and stated not in self.OUTCOME_TYPES:
+            known = ", ".join(self.OUTCOME_TYPES).replace("_", " ")
+            raise ValueError(f'The outcome of this kind is one of: {known}. For any other, use kind = "effect".')
+        if self.missing_outcome == "non_responder" and getattr(self, "better", None) == "lower":
+            raise ValueError(
+                'A non-responder is counted as having no event, which better = "lower" makes the good outcome. Give '
+                'the response as the event, with better = "higher".'
+            )
+        return self
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """Every column that a key names, so that the report can have its label."""
+        values = [getattr(self, key) for key in type(self).model_fields]
+        listed = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+        return tuple(item for item in listed if isinstance(item, str))
 
     @property
     def cause(self) -> tuple[str, str]:
@@ -82,6 +85,3 @@ class TreatmentOptions(CausalOptions):
     @property
     def cause(self) -> tuple[str, str]:
         return "treatment", self.treatment
-
-
-MissingCovariates = Literal["refuse", "exclude", "impute"]

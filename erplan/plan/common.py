@@ -126,3 +126,5 @@ class DataOptions(Options):
     """A name from `[populations]`."""
     where: str | None = None
     """A further condition on rows, for this analysis alone."""
+    confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    """The level of every interval."""

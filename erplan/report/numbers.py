@@ -44,16 +44,22 @@ def p_equals(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p_value(p)}"
 
 
+def level(confidence: float) -> str:
+    """As in `95%` and `97.5%`."""
+    return f"{100 * confidence:.6g}%"
+
+
 def estimate(entry: Entry, in_words: bool = False) -> str:
     """As in `1.25 (0.40 to 2.10)`, to the precision that the interval warrants."""
     value, lower, upper = entry["estimate"], entry["lower"], entry["upper"]
     if math.isnan(lower) and math.isnan(upper):
         return number(value)
+    named = f"{level(entry.confidence)} CI " if in_words else ""
     width = upper - lower
     decimals = min(decimals_for(min(width, value) if lower > 0 else width, 3 if width >= 0.3 else 2), 12)
     if not width > 0 or all(float(v).is_integer() for v in (value, lower, upper)):
-        return f"{number(value)} ({'95% CI ' * in_words}{number(lower)} to {number(upper)})"
-    return f"{fixed(value, decimals)} ({'95% CI ' * in_words}{fixed(lower, decimals)} to {fixed(upper, decimals)})"
+        return f"{number(value)} ({named}{number(lower)} to {number(upper)})"
+    return f"{fixed(value, decimals)} ({named}{fixed(lower, decimals)} to {fixed(upper, decimals)})"
 
 
 def series(words: Sequence[str]) -> str:
@@ -67,5 +73,5 @@ def counted(count: float, noun: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    writer.__name__: writer for writer in (counted, estimate, fixed, number, p_equals, p_value, percent, series)
+    writer.__name__: writer for writer in (counted, estimate, fixed, level, number, p_equals, p_value, percent, series)
 }

@@ -35,6 +35,7 @@ class Entry:
     visit: str = ""
     statistics: Mapping[str, float] | None = None
     reason: str = ""
+    confidence: float = 0.95
 
     def __getitem__(self, statistic: str) -> float:
         """NaN where there is no value. A statistic that the term does not declare raises."""
@@ -84,6 +85,10 @@ class View(Generic[ViewOptions]):
         return self.description.titles.get(column or "", column or "")
 
     @property
+    def confidence(self) -> float:
+        return getattr(self.options, "confidence", 0.95)
+
+    @property
     def first_method(self) -> str:
         return self.description.methods[0]
 
@@ -91,7 +96,11 @@ class View(Generic[ViewOptions]):
         entries = []
         for key, statistics in self._statistics.get(term.name, {}).items():
             labels = {name: label for name, label in key._asdict().items() if label is not None and name != "term"}
-            entries.append(Entry(term, **labels, statistics=statistics, reason=self.reasons.get(key, "")))
+            entries.append(
+                Entry(
+                    term, **labels, statistics=statistics, reason=self.reasons.get(key, ""), confidence=self.confidence
+                )
+            )
         return entries
 
     @cached_property

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from erplan.errors import Refusal, keyed, nearest
-from erplan.inference.multiplicity import adjusted_p_values
 from erplan.plan.multiplicity import Family
 from erplan.plan.schema import Plan
 from erplan.results import Key, Results
@@ -57,7 +58,9 @@ def adjust_for_multiplicity(families: tuple[CheckedFamily, ...], results: dict[s
         results[name].values[Key(h.method, h.term, h.arm, h.versus)]["p_value"] if name in results else None
         for name, h in families[0].members
     ]
-    adjusted = adjusted_p_values([1.0 if p is None else p for p in found], family.method)
+    from erplan.inference import multiplicity
+
+    adjusted = getattr(multiplicity, family.method)(np.array([1.0 if p is None else p for p in found]))
     for order, ((name, h), p) in enumerate(zip(families[0].members, adjusted), 1):
         if name in results:
             results[name].add(

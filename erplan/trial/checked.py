@@ -1,4 +1,4 @@
-"""The checked frame for an analysis of a treatment or an exposure."""
+"""The checked patients of an analysis of a treatment or an exposure."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -8,25 +8,48 @@ from typing import Generic, TypeVar
 import numpy as np
 import polars as pl
 
-from erplan.data.outcome import Outcome, columns_of, read_outcome, with_known_outcome
-from erplan.data.population import population
+from erplan.data.outcome import Outcome, columns_of, read_outcome, require_variation, with_known_outcome
+from erplan.data.population import Population, population_of
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
 from erplan.graph.dag import Dag
 from erplan.graph.identification import Identification
-from erplan.plan.causal import CausalOptions, MissingCovariates, TreatmentOptions
+from erplan.plan.causal import CausalOptions, TreatmentOptions
 from erplan.record import Description
 from erplan.trial.context import Context, Prepared, variables
 from erplan.trial.diagram import identification, with_filters
 
 MOST_ARMS = 20
 
+# Adjusting for these gains precision and removes no bias, so a rough stand-in for a missing value does no harm.
+_ONLY_FOR_PRECISION = ("cause of the outcome", "marker of the outcome", "unrelated")
+
 Cause = TypeVar("Cause")
 
 
 @dataclass(frozen=True)
+class Setting:
+    """An analysis's population, and what the plan and the diagram have it adjust for."""
+
+    population: Population
+    identification: Identification
+    covariates: tuple[str, ...]
+    dag: Dag | None
+
+    @property
+    def confounders(self) -> tuple[str, ...]:
+        """The covariates without which the estimate would be biased."""
+        found = self.identification
+        harmless = {role.node for role in found.roles if role.role in _ONLY_FOR_PRECISION}
+        return tuple(name for name in self.covariates if name in found.propensity and name not in harmless)
+
+
+@dataclass(frozen=True)
 class Trial(Generic[Cause]):
-    """`covariates` are the plan's and the adjustment set's, as Float64 or Enum columns."""
+    """`covariates` are the plan's and the adjustment set's, as Float64 or Enum columns.
+
+    `to_impute` names the confounders that have missing values; see `imputation.completed`.
+    """
 
     table: DataTable
     cause: Cause
@@ -35,6 +58,7 @@ class Trial(Generic[Cause]):
     identification: Identification
     dag: Dag | None
     description: Description
+    to_impute: tuple[str, ...] = ()
 
     def describe(self, methods: tuple[str, ...], levels: Sequence[str] = ()) -> Description:
         return replace(self.description, methods=methods, levels=tuple(levels))
@@ -51,81 +75,120 @@ class PreparedTrial(Prepared, Generic[Cause]):
 
 
 def checked_trial(
-    options: CausalOptions,
-    context: Context,
-    read_cause: Callable[[DataTable], Cause],
-    missing: MissingCovariates | None = None,
-    repeated: bool = False,
+    options: CausalOptions, context: Context, read_cause: Callable[[DataTable], Cause], repeated: bool = False
 ) -> Trial[Cause]:
-    """`missing` is the plan's rule for missing covariates; with None they are left to the models."""
-    problems, found, table = Problems(), None, None
+    """For an exploratory analysis of all its rows. With `repeated`, a patient may have several."""
+    problems = Problems()
+    setting = setting_of(options, context, problems)
     with problems.under(""):
-        table = population(context.catalog, options)
+        table = setting.population.everyone(options.cause[1], setting.covariates)
+        trial = trial_of(table, options, setting, read_cause, repeated)
+        require_variation(trial.outcome, options.outcome)
+    problems.refuse()
+    return trial
+
+
+def setting_of(options: CausalOptions, context: Context, problems: Problems) -> Setting:
+    """A fault of the diagram goes to `problems`, so that the data can be checked too before they are refused."""
+    found = Identification(options.cause[1], "", (), "unknown")
     with problems.under(""):
-        found = identification(
-            context.plan, context.dag, options, context.locked.adjustment if context.locked else None
-        )
-    if table is None:
+        locked = context.locked.adjustment if context.locked else None
+        found = identification(context.plan, context.dag, options, locked)
+    dag = with_filters(context.plan, context.dag, options, found) if context.dag and not problems.failed else None
+    population = None
+    with problems.under(""):
+        population = population_of(context.catalog, options)
+    if population is None:
         raise Refusal(*problems.found)
     names = list(options.model_columns)
-    for node in found.adjustment if found else ():
-        if node not in table.frame.columns:
+    held = population.rows.frame.columns
+    for node in found.adjustment:
+        if node not in held:
             problems.add(
                 "adjust",
-                f"The diagram calls for adjusting for {node!r}, which is neither a column of {table.name!r} nor listed "
-                "under `latent`. Join it in, mark it latent, or correct its name. "
-                f"{nearest(node, table.frame.columns)}",
+                f"The diagram calls for adjusting for {node!r}, which is neither a column of "
+                f"{population.rows.name!r} nor listed under `latent`. Join it in, mark it latent, or correct its name. "
+                f"{nearest(node, held)}",
             )
         elif node not in names:
             names.append(node)
+    return Setting(population, found, tuple(names), dag)
+
+
+def trial_of(
+    table: DataTable,
+    options: CausalOptions,
+    setting: Setting,
+    read_cause: Callable[[DataTable], Cause],
+    repeated: bool = False,
+) -> Trial[Cause]:
+    """Applies the plan's rules for missing outcomes and covariates to these rows, and reads what is left."""
+    problems = Problems()
     with problems.under("data"):
-        table.subjects() if repeated else table.require_independent_rows()
-    outcome_known = False
+        table.subjects()
+        if not repeated:
+            table.require_independent_rows()
+    is_outcome_settled = False
     with problems.under(""):
-        table, outcome_known = with_known_outcome(table, options), True
-    if missing == "exclude" and (present := [name for name in names if name in table.frame.columns]):
-        complete = table.frame.select(
-            pl.all_horizontal(table.frame[name].is_not_null() for name in present)
-        ).to_series()
-        table = table if complete.all() else table.keep(complete, "Covariates known")
-    if outcome_known:
+        table = with_known_outcome(table, options)
+        is_outcome_settled = True
+    governed = setting.covariates if options.GOVERNS_EVERY_COVARIATE else setting.confounders
+    if options.missing_covariates == "exclude":
+        table = with_known_covariates(table, governed)
+    if not len(table):
+        message = "No patient is left once those with a missing outcome or covariate are excluded. Check those columns."
+        raise Refusal(*problems.found, Problem("data", message))
+    if is_outcome_settled:
         with problems.under(""):
             outcome = read_outcome(table, options)
     with problems.under(""):
         cause = read_cause(table)
-    columns = []
-    for name in names:
-        with problems.under("covariates"):
-            columns.append(_covariate(table, name, missing))
+    covariates = pl.DataFrame()
+    with problems.under("covariates"):
+        required = governed if options.missing_covariates == "refuse" else ()
+        covariates = read_covariates(table, setting.covariates, required)
     problems.refuse()
-    assert found
 
-    if constant := [column.name for column in columns if column.n_unique() == 1]:
-        warnings.warn(
-            f"Left out of the model, being the same for all: {listed(constant)}.", ErplanWarning, stacklevel=2
-        )
-    covariates = pl.DataFrame(column for column in columns if column.name not in constant)
-    spec, shown = (
-        options.outcome,
-        {
-            options.cause[1],
-            *columns_of(options.outcome),
-            *options.conditioning_columns,
-            *options.unblinding_columns,
-            *names,
-        },
-    )
+    shown = {options.cause[1], *columns_of(options.outcome), *options.named_columns, *setting.covariates}
     description = Description(
         methods=(),
         flow=table.flow,
-        identification=found,
+        identification=setting.identification,
         covariates=variables(covariates),
-        outcome=spec.column or spec.time or spec.event,
+        outcome=options.outcome.main_column or options.outcome.event,
         outcome_type=outcome.type,
         titles={name: title for name, title in table.titles.items() if name in shown},
     )
-    dag = with_filters(context.plan, context.dag, options, found) if context.dag else None
-    return Trial(table, cause, outcome, covariates, found, dag, description)
+    to_impute = tuple(column.name for column in covariates if column.name in setting.confounders and column.has_nulls())
+    return Trial(table, cause, outcome, covariates, setting.identification, setting.dag, description, to_impute)
+
+
+def with_known_covariates(table: DataTable, names: Sequence[str]) -> DataTable:
+    complete = pl.repeat(True, len(table), eager=True)
+    for name in set(names) & set(table.frame.columns):
+        complete = complete & table.column(name).is_not_null()
+    return table if complete.all() else table.keep(complete, "Covariates known")
+
+
+def read_covariates(table: DataTable, names: Sequence[str], required: Sequence[str]) -> pl.DataFrame:
+    """Those that are `required` must have no missing value. One that is the same for everybody is left out."""
+    problems = Problems()
+    found = []
+    for name in names:
+        with problems.under(""):
+            column = table.variable(name)
+            if name in required and column.has_nulls():
+                raise Refusal(
+                    f"{name!r} is missing for {table.who(column.is_null())}, and the plan does not say what to do. "
+                    'Write missing_covariates = "impute" to keep them, or "exclude" to leave them out.'
+                )
+            found.append(column)
+    problems.refuse()
+    constant = [column.name for column in found if column.n_unique() == 1]
+    if constant:
+        message = f"Left out of the model, being the same for all: {listed(constant)}."
+        warnings.warn(message, ErplanWarning, stacklevel=2)
+    return pl.DataFrame(column for column in found if column.name not in constant)
 
 
 def read_arms(table: DataTable, options: TreatmentOptions, order: Sequence[str] = ()) -> pl.Series:
@@ -147,13 +210,17 @@ def read_arms(table: DataTable, options: TreatmentOptions, order: Sequence[str] 
 
 def arm_chances(trial: Trial[pl.Series]) -> np.ndarray:
     """Patients x arms: each arm's share where treatment is as good as random, and otherwise by logistic regression."""
-    arm, confounders = trial.cause.to_physical().to_numpy().astype(int), trial.confounders
-    if confounders.is_empty():
-        return np.tile(np.bincount(arm) / len(arm), (len(arm), 1))
-    from erplan.learners.encoding import Encoder
-    from erplan.learners.propensity import arm_probabilities, usable
+    arm = trial.cause.to_physical().to_numpy().astype(int)
+    confounders = trial.confounders
+    arms = len(levels_of(trial.cause))
+    chances = np.tile(np.bincount(arm, minlength=arms) / len(arm), (len(arm), 1))
+    held, code = np.unique(arm, return_inverse=True)
+    if not confounders.is_empty() and len(held) > 1:
+        from erplan.learners.encoding import Encoder
+        from erplan.learners.propensity import arm_probabilities, usable
 
-    return usable(arm_probabilities(Encoder.of(confounders)(confounders), arm))
+        chances[:, held] = usable(arm_probabilities(Encoder.of(confounders)(confounders), code))
+    return chances
 
 
 def in_order(column: pl.Series, order: Sequence[str]) -> pl.Series:
@@ -168,13 +235,3 @@ def in_order(column: pl.Series, order: Sequence[str]) -> pl.Series:
 
 def levels_of(column: pl.Series) -> list[str]:
     return list(column.dtype.categories) if isinstance(column.dtype, pl.Enum) else []
-
-
-def _covariate(table: DataTable, name: str, missing: MissingCovariates | None) -> pl.Series:
-    column = table.variable(name)
-    if missing == "refuse" and column.has_nulls():
-        raise Refusal(
-            f"{name!r} is missing for {table.who(column.is_null())}, and the plan does not say what to do. Write "
-            'missing_covariates = "impute" to keep them, or "exclude" to leave them out.'
-        )
-    return column

@@ -81,7 +81,7 @@ def with_filters(plan: Plan, dag: Dag, options: CausalOptions, found: Identifica
 
 def _outcome_name(options: CausalOptions) -> str:
     spec = options.outcome
-    return spec.node or spec.column or spec.time or spec.event or ""
+    return spec.node or spec.main_column or spec.event or ""
 
 
 def _refuse_circular_use(
@@ -132,7 +132,7 @@ class _Placer:
                 self.dag.require([name])
         if name in self.dag.nodes:
             return name
-        nodes, strays = self._nodes([name] if spec.column or spec.time else columns_of(spec))
+        nodes, strays = self._nodes([name] if spec.main_column else columns_of(spec))
         if not nodes or strays:
             raise Refusal(
                 Problem(

@@ -4,8 +4,10 @@ import itertools
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from erplan.errors import Refusal
-from erplan.inference.multiplicity import adjusted_p_values
+from erplan.inference.multiplicity import holm
 from erplan.results import Results
 from erplan.trial.checked import Trial
 from erplan.trial.independence import independence_p_value
@@ -29,7 +31,7 @@ def add_diagram_tests(results: Results, trial: Trial[Any]) -> None:
         given = [columns[node] for node in implied.given if node in columns]
         if (p := independence_p_value(columns[implied.a], columns[implied.b], given, clusters)) is not None:
             tested[implied] = p
-    for (implied, p), adjusted in zip(tested.items(), adjusted_p_values(list(tested.values()), "holm")):
+    for (implied, p), adjusted in zip(tested.items(), holm(np.array(list(tested.values())))):
         given_text = ", ".join(implied.given) or None
         results.add(
             "diagram",

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from erplan.plan.causal import MissingCovariates, TreatmentOptions
+from erplan.plan.causal import TreatmentOptions
 from erplan.plan.common import Labels, Names
 
 
@@ -11,6 +11,7 @@ class EffectOptions(TreatmentOptions):
 
     METHODS = ("adjusted", "unadjusted")
     DEFAULT_PURPOSE = "secondary"
+    GOVERNS_EVERY_COVARIATE = True
 
     kind: Literal["effect"]
     arms: Labels = ()
@@ -25,8 +26,6 @@ class EffectOptions(TreatmentOptions):
     """A numeric column with each arm's dose, for a test of trend."""
     subgroups: Names = ()
     """Categorical baseline columns: the effect within each level, and a test of interaction."""
-    missing_covariates: MissingCovariates = "refuse"
-    """Refuse them; exclude those patients; or impute the median, or a level of their own, and mark it in the model."""
     primary_term: (
         Literal["difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio", "log_rank"] | None
     ) = None

@@ -27,9 +27,7 @@ class PreparedEffect(PreparedTrial[pl.Series]):
 
 
 def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
-    trial = checked_trial(
-        options, context, lambda table: read_arms(table, options, options.arms), options.missing_covariates
-    )
+    trial = checked_trial(options, context, lambda table: read_arms(table, options, options.arms))
     strata = [trial.table.categories(name) for name in options.strata if name in trial.covariates.columns]
     trial = replace(trial, covariates=trial.covariates.with_columns(strata))
     problems, arms, codes = Problems(), levels_of(trial.cause), trial.cause.to_physical().to_numpy()

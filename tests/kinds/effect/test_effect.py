@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 from erplan import Refusal, r
-from erplan.inference.multiplicity import adjusted_p_values
+from erplan.inference import multiplicity
 
 HIGH, LOW = "Xanomeline High Dose", "Xanomeline Low Dose"
 
@@ -249,7 +249,9 @@ def test_a_model_without_a_finite_estimate_gives_an_error_and_no_number(run, pla
 def test_multiplicity_agrees_with_r():
     for p in np.random.default_rng(0).beta(0.4, 3, (20, 6)).round(2):
         for method in ("holm", "hochberg"):
-            assert adjusted_p_values(p, method) == pytest.approx(r.call("function(p, m) p.adjust(p, m)", p=p, m=method))
+            assert getattr(multiplicity, method)(p) == pytest.approx(
+                r.call("function(p, m) p.adjust(p, m)", p=p, m=method)
+            )
 
 
 def test_a_fixed_sequence_stops_at_its_first_failure(run, plan_of, trial):

@@ -1,0 +1,43 @@
+"""The linear model, by least squares.
+
+statsmodels' OLS gives a number for a contrast that is not estimable, and no HC3 covariance once a patient is alone in
+a category. Both happen in real trials.
+"""
+
+import numpy as np
+
+from erplan.inference.joint import Estimates
+from erplan.inference.sandwich import sandwich
+from erplan.models.design import Column, Design
+
+_ALIASED = 1e-9  # of the largest singular value
+
+
+def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estimates[Column]:
+    """b = (X'X)^- X'y, on n - rank(X) degrees of freedom, by the singular value decomposition X = U D V'.
+
+    The covariance is s^2 (X'X)^-. If `robust`, it is HC3 (MacKinnon and White 1985): the sandwich in which patient i
+    has the variance e_i^2 / (1 - h_i)^2, for the residual e_i and the leverage h_i. A patient with h_i = 1 is fitted
+    exactly and tells nothing of their own variance, so they get s^2.
+    """
+    x = design.matrix
+    n, p = x.shape
+    padded = np.vstack([x, np.zeros((max(p - n, 0), p))])  # so that V is whole, with fewer patients than columns
+    u, d, v_transposed = np.linalg.svd(padded, full_matrices=False)
+    kept = d > _ALIASED * d.max()
+    u = u[:n, kept]
+    v = v_transposed[kept].T
+    b = v @ (y @ u / d[kept])
+    bread = (v / d[kept] ** 2) @ v.T
+    free = v_transposed[~kept].T
+
+    df = n - int(kept.sum())
+    residuals = y - x @ b
+    if df == 0 or residuals @ residuals <= 1e-24 * (y @ y):  # nothing is left over but rounding error
+        return Estimates(design.columns, b, np.full((p, p), np.nan), df, free)
+    s_squared = residuals @ residuals / df
+    if not robust:
+        return Estimates(design.columns, b, s_squared * bread, df, free)
+    one_minus_h = 1 - (u**2).sum(axis=1)
+    own_sd = np.divide(residuals, one_minus_h, out=np.full(n, np.sqrt(s_squared)), where=one_minus_h > 1e-10)
+    return Estimates(design.columns, b, sandwich(bread, x * own_sd[:, None]), df, free)

@@ -1,0 +1,106 @@
+"""Multiple imputation of missing confounders, by chained equations (van Buuren 2018).
+
+A median and a marker leave the patients who lack a confounder unadjusted, so the confounding stays. Here each missing
+value is drawn given the other covariates, the treatment or exposure, and the outcome. That holds if values are missing
+at random given those. scikit-learn's IterativeImputer cannot draw a category.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from erplan.data.outcome import Outcome
+from erplan.models.design import Covariates, standardised
+from erplan.models.risk_sets import LifeTable
+from erplan.seeds import Seed
+from erplan.trial.checked import Cause, Trial
+
+IMPUTATIONS = 20  # enough where up to a fifth of the information is missing (White, Royston and Wood 2011)
+_CYCLES = 5  # through the incomplete confounders, where there are several
+_DONORS = 5
+
+
+def completed(trial: Trial[Cause], cause: np.ndarray, seed: Seed) -> list[Trial[Cause]]:
+    """The trial with its confounders filled in, once for each imputation; or just itself, where none is missing.
+
+    `cause` has columns for the treatment or the exposure as the analysis models it. Pool what each trial gives with
+    `inference.rubin.pooled`.
+    """
+    if not trial.to_impute:
+        return [trial]
+    cause = standardised(cause, cause)
+    outcome = _as_predictors(trial.outcome)
+    interactions = (cause[:, :, None] * outcome[:, None, :]).reshape(len(cause), -1)
+    known = np.column_stack([np.ones(len(cause)), cause, outcome, interactions])
+    frames = [_imputed(trial.covariates, trial.to_impute, known, (seed / k).rng()) for k in range(IMPUTATIONS)]
+    return [replace(trial, covariates=frame, to_impute=()) for frame in frames]
+
+
+def _as_predictors(outcome: Outcome) -> np.ndarray:
+    """A time to event enters as the event and the Nelson-Aalen hazard up to that time (White and Royston 2009)."""
+    if outcome.event is not None:
+        table = LifeTable.of(outcome.y, outcome.event)
+        hazard = np.cumsum(table.events / table.at_risk)[table.times.searchsorted(outcome.y)]
+        parts = [outcome.event, hazard, outcome.competing]
+    else:
+        parts = [outcome.y, outcome.time_at_risk]
+    predictors = np.column_stack([part for part in parts if part is not None]).astype(float)
+    return standardised(predictors, predictors)
+
+
+def _imputed(frame: pl.DataFrame, names: tuple[str, ...], known: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+    """Every imputed value is that of a donor, a patient whose own was observed. The first donors are random."""
+    current = frame
+    for name in names:
+        is_missing = frame[name].is_null().to_numpy()
+        donors = rng.choice(np.flatnonzero(~is_missing), is_missing.sum())
+        current = current.with_columns(_filled(frame[name], donors))
+    for _ in range(_CYCLES if len(names) > 1 else 1):
+        for name in names:
+            others = Covariates.of(current.drop(name), len(frame)).design.matrix
+            draw = _donors_of_a_category if isinstance(frame[name].dtype, pl.Enum) else _donors_of_a_number
+            donors = draw(frame[name], np.hstack([known, others]), rng)
+            current = current.with_columns(_filled(frame[name], donors))
+    return current
+
+
+def _filled(column: pl.Series, donors: np.ndarray) -> pl.Series:
+    rows = np.arange(len(column))
+    rows[column.is_null().to_numpy()] = donors
+    return column.gather(rows)
+
+
+def _donors_of_a_number(column: pl.Series, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Predictive mean matching (Little 1988): one of the five patients whose predicted value is nearest.
+
+    The missing patients' predictions come from a bootstrap sample, which carries the uncertainty of the regression.
+    """
+    from scipy.spatial import KDTree
+
+    values = column.to_numpy()
+    observed = rng.permutation(np.flatnonzero(~np.isnan(values)))  # so that ties fall differently each time
+    sample = rng.choice(observed, len(observed))
+    predicted = x[observed] @ np.linalg.lstsq(x[observed], values[observed])[0]
+    wanted = x[np.isnan(values)] @ np.linalg.lstsq(x[sample], values[sample])[0]
+    # With only categories to predict from, many patients tie. A slight jitter lets any of them be the nearest.
+    jitter = 1e-6 * (predicted.std() or 1)
+    tree = KDTree(rng.normal(predicted, jitter)[:, None])
+    count = min(_DONORS, len(observed))
+    _, nearest = tree.query(rng.normal(wanted, jitter)[:, None], k=list(range(1, count + 1)))
+    return observed[nearest[np.arange(len(wanted)), rng.integers(count, size=len(wanted))]]
+
+
+def _donors_of_a_category(column: pl.Series, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A level is drawn from a multinomial regression on a bootstrap sample. A slight ridge prevents separation."""
+    from sklearn.linear_model import LogisticRegression
+
+    is_missing = column.is_null().to_numpy()
+    codes = column.to_physical().fill_null(0).to_numpy()
+    sample = rng.choice(np.flatnonzero(~is_missing), (~is_missing).sum())
+    levels, first_with_level = np.unique(codes[sample], return_index=True)
+    if len(levels) == 1:
+        return np.full(is_missing.sum(), sample[0])
+    model = LogisticRegression(C=10, solver="newton-cholesky").fit(x[sample], codes[sample])
+    drawn = rng.multinomial(1, model.predict_proba(x[is_missing])).argmax(axis=1)
+    return sample[first_with_level[drawn]]
