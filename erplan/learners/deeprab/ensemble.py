@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from erplan.learners.deeprab.importance import permutation_importance
-from erplan.learners.deeprab.network import Networks, Objective, Settings, train
+from erplan.learners.deeprab.network import Networks
 from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights, oriented
 from erplan.learners.deeprab.shapes import Shapes, lookup, shapes_for
+from erplan.learners.deeprab.training import Objective, Settings, train
 from erplan.learners.sample import Sample
 
 _SIZES, _FOLDS, _SCREENED = np.array([2, 3, 5]), 4, 6  # markers that a member selects, of those screened

@@ -7,7 +7,8 @@ import numpy as np
 
 from erplan.learners.a_learning import ALearning
 from erplan.learners.deeprab.importance import permutation_importance
-from erplan.learners.deeprab.network import Networks, Objective, Settings, Trained, train
+from erplan.learners.deeprab.network import Networks
+from erplan.learners.deeprab.training import Objective, Settings, Trained, train
 from erplan.learners.folds import assign_folds
 from erplan.learners.sample import Sample
 
