@@ -6,7 +6,7 @@ import warnings
 import polars as pl
 from joblib import Parallel, delayed
 
-from erplan.parallel.tasks import Scope, within
+from erplan.parallel.tasks import TaskScope, within
 from erplan.seeds import Seed
 
 
@@ -27,7 +27,7 @@ def simulate(trial, cells, given):
 
 
 def _one(trial, cell, seed):
-    with within(Scope()), warnings.catch_warnings(action="ignore"):
+    with within(TaskScope()), warnings.catch_warnings(action="ignore"):
         return [cell | row for row in trial(seed, **cell)]
 
 

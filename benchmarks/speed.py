@@ -151,8 +151,8 @@ def parts(rng, only):
             yield row(f"read {suffix}", n, python(setup, code), python("import pandas", f"pandas.{reader}"))
     if "report" in (only or ["report"]):
         measured(sys.executable, "-m", "erplan", "run", HERE.parent / "plans" / "sap.toml", "--out", "sap")
-        setup = "from erplan.runner.pages import write_report, Output; output = Output.open('sap')"
-        yield row("the report of plans/sap.toml", 450, python(setup, "write_report(output)"))
+        setup = "from erplan.runner.pages import report_of, Output; output = Output.open('sap')"
+        yield row("the report of plans/sap.toml", 450, python(setup, "report_of(output)"))
         script = HERE / "r_overhead.R"
         ours, theirs = map(float, measured("Rscript", script, HERE.parent / "plans" / "sap.toml")[2][-2:])
         yield row("plans/sap.toml from R, against from Python", 450, (ours, None), (theirs, None))

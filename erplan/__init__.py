@@ -14,7 +14,7 @@ _LAZY = {
     "render_sap": "runner.sap",
     "score": "runner.score",
     "verify": "runner.verify",
-    "compare": "runner.verify",
+    "compare": "runner.compare",
     "Output": "runner.output",
     "Dag": "graph.dag",
     "DeepRAB": "learners.deeprab.estimator",

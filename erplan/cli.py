@@ -34,9 +34,13 @@ def init(
 
 
 @app.command()
-def check(plan: PlanFile = Path("plan.toml"), only: Only = None) -> None:
+def check(
+    plan: PlanFile = Path("plan.toml"),
+    only: Only = None,
+    blinded: Annotated[bool, typer.Option("--blinded", help="Shuffle the arms, and withhold counts.")] = False,
+) -> None:
     """Validate a plan and its data, and show what will be adjusted for and why."""
-    print(erplan.check(plan, only=only or ()))
+    print(erplan.check(plan, only=only or (), blinded=blinded))
 
 
 @app.command()
@@ -46,7 +50,7 @@ def run(
     only: Only = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes; one for each core by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
-    blinded: Annotated[bool, typer.Option("--blinded", help="A dry run with the arms shuffled.")] = False,
+    blinded: Annotated[bool, typer.Option("--blinded", help="A dry run that withholds every result.")] = False,
 ) -> None:
     """Run a plan, and write its results, report and manifest."""
     output = erplan.run(plan, out, only=only or (), jobs=jobs, scheduler=scheduler, blinded=blinded, progress=True)
@@ -61,20 +65,23 @@ def score(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")] = Path("scores.csv"),
 ) -> None:
     """Score new patients or visits with a saved model."""
+    from erplan.files import write_file, written
     from erplan.results import write_csv
 
-    if out.exists() or not all("=" in given for given in data):
-        raise Refusal(
-            f"{out} exists already. Choose another with --out." if out.exists() else "Write each --data as NAME=PATH."
-        )
-    write_csv(erplan.score(folder, analysis, dict(given.split("=", 1) for given in data)), out)
+    if out.exists():
+        raise Refusal(f"{out} exists already. Choose another with --out.")
+    if not all("=" in given for given in data):
+        raise Refusal("Write each --data as NAME=PATH.")
+    scores = erplan.score(folder, analysis, dict(given.split("=", 1) for given in data))
+    write_file(out, written(write_csv, scores))
     print(f"Wrote {out}")
 
 
 @app.command()
 def lock(plan: PlanFile = Path("plan.toml")) -> None:
     """Fingerprint a plan's meaning, so that any later change needs an amendment."""
-    print(f"The plan is locked. Keep {erplan.lock(plan)} beside it.")
+    path = erplan.lock(plan)
+    print(f"The plan is locked. Keep {path} beside it, and {path.with_suffix('.runs')}, which notes unblinded runs.")
 
 
 @app.command()
@@ -83,7 +90,11 @@ def amend(
     plan: PlanFile = Path("plan.toml"),
 ) -> None:
     """Record a change to a locked plan."""
-    print("\n  ".join(["Recorded:", *erplan.amend(plan, reason).changes]))
+    amendment = erplan.amend(plan, reason)
+    print("\n  ".join(["Recorded:", *amendment.changes]))
+    print(f"Analyses reached: {', '.join(amendment.reaches) or 'none'}.")
+    if amendment.unblinding.first_run:
+        print(f"The report will say that this follows an unblinded run, on {amendment.unblinding.first_run}.")
 
 
 @app.command()
@@ -101,10 +112,13 @@ def verify(
     rerun: Annotated[bool, typer.Option("--rerun", help="Also run the plan again, and compare.")] = False,
     inputs: Annotated[Path | None, typer.Option(help="Where the plan's paths start, if that has moved.")] = None,
 ) -> None:
-    """Detect any changed input or output of a run."""
-    if faults := erplan.verify(folder, rerun=rerun, inputs=inputs):
+    """Detect a changed or added file of a run, and a change in its data, plan or lock."""
+    faults = erplan.verify(folder, rerun=rerun, inputs=inputs)
+    if faults:
         raise ErplanError("\n".join(faults))
-    print("Every output and data file is as recorded." + " A rerun gives the same results." * rerun)
+    print("Every output and data file is as recorded.")
+    if rerun:
+        print("A rerun gives the same results.")
 
 
 @app.command()
@@ -122,7 +136,7 @@ def compare(
 @app.command()
 def schema() -> None:
     """Print the plan's JSON Schema, for editors."""
-    from erplan.runner.reference import json_schema
+    from erplan.runner.json_schema import json_schema
 
     print(json_schema())
 
@@ -130,11 +144,14 @@ def schema() -> None:
 @app.command("setup-r")
 def setup_r(
     extra: Annotated[list[str] | None, typer.Option("--with", help="A further conda-forge package.")] = None,
+    verification: Annotated[
+        bool, typer.Option("--verification", help="Also the packages that results are verified against.")
+    ] = False,
 ) -> None:
-    """Install a private R with grf and glmnet (about 370 MB), unless it is there already."""
+    """Install a private R with grf and glmnet (about 370 MB), or check your own if rpy2 is installed."""
     from erplan import r
 
-    print(f"R is ready in {r.install(extra or ())}")
+    print(f"R is ready in {r.set_up(extra or (), verification)}")
 
 
 @app.callback(invoke_without_command=True)
@@ -154,7 +171,7 @@ def main() -> None:
         app()
     except Refusal as refusal:
         count = len(refusal.problems)
-        heading = f"Refused, with {count} problem{'s' * (count > 1)}:"
+        heading = "Refused, with 1 problem:" if count == 1 else f"Refused, with {count} problems:"
         print(heading, *(textwrap.indent(str(p), "  ") for p in refusal.problems), sep="\n\n", file=sys.stderr)
         sys.exit(2)
     except (ErplanError, OSError) as error:

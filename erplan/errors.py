@@ -19,6 +19,14 @@ class RError(ErplanError):
     """R raised an error, or its process ended."""
 
 
+class RunStopped(ErplanError):
+    """A failure that no analysis is to blame for, and that would stop the next one too."""
+
+
+class CannotWrite(RunStopped, OSError):
+    """The disk is full, or will not take a file for another reason."""
+
+
 @dataclass(frozen=True)
 class Problem:
     key: str
@@ -49,9 +57,8 @@ def keyed(key: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise type(refusal)(
-            *(Problem(".".join(filter(None, [key, p.key])), p.message) for p in refusal.problems)
-        ) from None
+        problems = [Problem(".".join(filter(None, [key, inner.key])), inner.message) for inner in refusal.problems]
+        raise type(refusal)(*problems) from None
 
 
 class Problems:
@@ -85,7 +92,9 @@ class Problems:
 def listed(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted, for a message."""
     shown = [repr(value) for value in values]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    if len(shown) > most:
+        return f"{', '.join(shown[:most])} and {len(shown) - most} more"
+    return ", ".join(shown)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

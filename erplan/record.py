@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,7 +14,13 @@ from erplan.graph.identification import Identification
 from erplan.results import Key
 
 FORMAT = 2
-MANIFEST, RESULTS, REPORT, PLAN, LOCK = "manifest.json", "results.csv", "report.html", "plan.toml", "plan.lock"
+FORMAT_1_VERSION = "0.1.0"  # the only release that wrote format 1
+
+MANIFEST = "manifest.json"
+RESULTS = "results.csv"
+REPORT = "report.html"
+PLAN = "plan.toml"
+LOCK = "plan.lock"
 
 OutcomeType = Literal[
     "continuous", "binary", "time_to_event", "count", "ordinal", "recurrent_events", "competing_risks"
@@ -22,12 +29,15 @@ OutcomeType = Literal[
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a data set came from. The hash is of a file's bytes, or else of the values."""
+    """Where a data set came from. The hash is of a file's bytes, or else of the values.
+
+    A blinded run does not say how many `rows` it has, since that may be a number of events.
+    """
 
     kind: Literal["file", "r", "simulated", "memory"]
     location: str
     sha256: str
-    rows: int
+    rows: int | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,8 @@ class NotEstimable:
 
 @dataclass(frozen=True)
 class AnalysisRecord:
+    """How one analysis went. It has an `error` if it failed."""
+
     kind: str
     seed: int
     description: Description
@@ -96,16 +108,32 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class Unblinding:
+    """What the notes beside a lock showed at some moment. They are not `whole` if they were lost, or never kept."""
+
+    first_run: str | None = None
+    whole: bool = False
+
+
+@dataclass(frozen=True)
 class Amendment:
+    """`reaches` names every analysis that the changes bear on, whether or not its own keys changed."""
+
     recorded: str
     reason: str
     fingerprint: str
     changes: tuple[str, ...]
+    reaches: tuple[str, ...] = ()
+    unblinding: Unblinding = Unblinding()
+    erplan: str = FORMAT_1_VERSION
 
 
 @dataclass(frozen=True)
 class Lock:
-    """`plan` is the meaning of the plan as last amended, and `original` names the analyses that were first locked."""
+    """`plan` has every key of the plan as last amended, with its defaults, and `stated` those that the plan gave.
+
+    `original` names the analyses that were first locked, and `erplan` is the version that locked them.
+    """
 
     format: int
     locked: str
@@ -114,18 +142,23 @@ class Lock:
     plan: dict[str, Any]
     choices: dict[str, Choices]
     amendments: tuple[Amendment, ...] = ()
+    stated: dict[str, Any] = field(default_factory=dict)
+    unblinding: Unblinding = Unblinding()
+    erplan: str = FORMAT_1_VERSION
     seal: str = ""
 
     @property
     def amended(self) -> set[str]:
-        """The analyses whose own keys an amendment changed."""
-        keys = (change.split()[0].split(".") for amendment in self.amendments for change in amendment.changes)
-        return {key[1] for key in keys if key[0] == "analyses"}
+        """The analyses that any amendment reached."""
+        return {name for amendment in self.amendments for name in amendment.reaches}
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`plan_folder` is where the plan's paths start: relative to the output folder, and absolute."""
+    """`plan_folder` is where the plan's paths start: relative to the output folder, and absolute.
+
+    `plan_file` is the plan's name in that folder, and `plan` has every key with the value that the run used.
+    """
 
     format: int
     status: Literal["complete", "incomplete"]
@@ -139,6 +172,8 @@ class Manifest:
     data: dict[str, Origin]
     analyses: dict[str, AnalysisRecord]
     warnings: tuple[str, ...]
+    plan_file: str | None = None
+    plan: dict[str, Any] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
     seal: str = ""
 
@@ -146,11 +181,15 @@ class Manifest:
 Stored = TypeVar("Stored", Manifest, Lock)
 
 
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
 def digest(content: Any) -> str:
     """The SHA-256 of bytes, or of JSON values whatever the order of their keys."""
-    return hashlib.sha256(
-        content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()
-    ).hexdigest()
+    if not isinstance(content, bytes):
+        content = json.dumps(content, sort_keys=True).encode()
+    return hashlib.sha256(content).hexdigest()
 
 
 def file_digest(path: Path) -> str:

@@ -1,21 +1,228 @@
-"""Shuffles the arms for a blinded run."""
+"""Shuffles the arms for a blinded run, in such a way that a plan which suits the real data still runs.
+
+The blind does not rest on this, since a column that no plan names may carry the arm: `erplan.runner.blind` withholds
+the numbers. The shuffle keeps the real comparison from being fitted, and so from deciding whether an analysis fails.
+"""
+
+from collections import Counter
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from erplan.data import columns, expressions
 from erplan.data.lineage import Lineage
+from erplan.errors import Refusal
+from erplan.plan.common import Options
 from erplan.plan.schema import Plan
 from erplan.seeds import Seed
 
+_MOST_LEVELS = 20  # as many as a comparison may have arms. A column with more is a measurement, and no flag or arm.
 
-def with_arms_shuffled(plan: Plan, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
-    """Each patient gets another's treatment, before any filter can select on it."""
-    revealing = {column for options in plan.analyses.values() for column in options.unblinding_columns}
-    names = sorted(Lineage.of(plan, name).sources(revealing) & set(frame.columns) - {subject})
-    patients = frame[subject].rank("dense").fill_null(0).to_numpy() if subject else np.arange(len(frame))
-    _, patients, counts = np.unique(patients, return_inverse=True, return_counts=True)
-    rng = (Seed(plan.study.seed) / "blinding").rng()
-    donors = rng.permutation(len(counts))[patients]
+
+def treatment_of(options: Options) -> str | None:
+    """The column with the arms that an analysis compares. Every kind that has one calls it `treatment`."""
+    return getattr(options, "treatment", None)
+
+
+@dataclass(frozen=True)
+class _Exchange:
+    """The arms that some patients really had, and those that a shuffle gave them. Each part has a row for each."""
+
+    patients: pl.Series
+    real: list[pl.Series]
+    shuffled: list[pl.Series]
+
+
+class Shuffle:
+    """Shuffles one data set after another, and gives a patient the same arm in all of them.
+
+    `allocations` counts the patients by data set, treatment column and arm. `names` are those of columns and arms.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.allocations: dict[str, dict[str, dict[str, int]]] = {}
+        self.names: set[str] = set()
+        self._plan = plan
+        self._exchanges: list[_Exchange] = []
+
+    def applied(self, name: str, frame: pl.DataFrame, subject: str | None) -> pl.DataFrame:
+        """Each patient gets another's arm, with the doses and exposures that go with it. What is missing stays so.
+
+        In a crossover, where the arm varies within patients, each patient's own treatments change places instead.
+        """
+        rng = (Seed(self._plan.study.seed) / "blinding" / name).rng()
+        patients = _groups([frame[subject]], len(frame)) if subject else np.arange(len(frame))
+        usable = [column for column in frame if column.name != subject and _is_plain(column)]
+        treatments = _found(usable, {treatment_of(options) for options in self._plan.analyses.values()})
+        named = _found(usable, {key for options in self._plan.analyses.values() for key in options.unblinding_columns})
+        related = _found(usable, _kin(Lineage.of(self._plan, name), {column.name for column in named}))
+        fixed = [column for column in related if _is_fixed(column, patients)]
+        crossed = [column for column in treatments if not _is_fixed(column, patients)]
+        measured = [column for column in named if column.dtype.is_numeric() and not _is_fixed(column, patients)]
+
+        arms = [_by_patient(column, patients) for column in fixed]
+        names = columns.labels(_by_patient(frame[subject], patients)) if subject else None
+        earlier = None if names is None else self._earlier_exchange(names, arms)
+        if earlier:
+            donors = _donors_of_the_same_arm(earlier, rng)
+        else:
+            strata = self._strata(name, usable, patients, [*fixed, *measured])
+            donors = _permuted_within(strata, rng)
+            if names is not None and fixed:
+                self._exchanges.append(_Exchange(names, arms, [arm.gather(donors) for arm in arms]))
+
+        shuffled = {column.name: _from_donors(column, patients, donors) for column in (*fixed, *measured)}
+        if crossed:
+            periods, other_periods = _exchanged_periods(crossed, patients, rng)
+            shuffled |= {column.name: _from_donors(column, periods, other_periods) for column in (*crossed, *measured)}
+        if earlier:  # a patient with that arm may be lacking here, as among those with an adverse event
+            shuffled |= {given.name: _given(frame[given.name], given.gather(patients)) for given in earlier.shuffled}
+        self._note(name, frame, treatments, arms)
+        return frame.with_columns(shuffled.values())
+
+    def _earlier_exchange(self, patients: pl.Series, arms: list[pl.Series]) -> _Exchange | None:
+        """What these patients were given in the first data set that has them all, with some of the same arms."""
+        own = {arm.name: arm for arm in arms}
+        for exchange in self._exchanges:
+            rows = patients.replace_strict(exchange.patients, range(len(exchange.patients)), default=None)
+            if rows.has_nulls():
+                continue
+            found = _Exchange(patients, [], [])
+            for real, shuffled in zip(exchange.real, exchange.shuffled):
+                # A column that was joined from there is shuffled already.
+                if real.name in own and any(_agree(own[real.name], arm.gather(rows)) for arm in (real, shuffled)):
+                    found.real.append(real.gather(rows))
+                    found.shuffled.append(shuffled.gather(rows))
+            if found.real:
+                return found
+        return None
+
+    def _strata(self, name: str, usable: list[pl.Series], patients: np.ndarray, moved: list[pl.Series]) -> np.ndarray:
+        """Patients change arms only with those who have the same flags for populations, and the same columns missing.
+
+        So those who failed screening give nobody their arm, and a filter that keeps two arms by their codes still does.
+        """
+        comparisons = [options for options in self._plan.analyses.values() if treatment_of(options)]
+        conditions = [getattr(keys, "where", None) for keys in (*comparisons, self._plan.data.get(name))]
+        conditions += self._plan.populations.values()
+        read: set[str] = set()
+        for condition in filter(None, conditions):
+            with suppress(Refusal):  # it is refused where it is used
+                read |= expressions.inputs(condition)
+        moved_names = {column.name for column in moved}
+        flags = [
+            _by_patient(column, patients)
+            for column in _found(usable, read)
+            if column.name not in moved_names and column.n_unique() <= _MOST_LEVELS and _is_fixed(column, patients)
+        ]
+        missing = [_by_patient(column, patients).is_null() for column in moved]
+        return _groups([*flags, *missing], patients.max() + 1)
+
+    def _note(self, name: str, frame: pl.DataFrame, treatments: list[pl.Series], arms: list[pl.Series]) -> None:
+        self.names |= set(frame.columns)
+        self.allocations[name] = {}
+        by_patient = {arm.name: arm for arm in arms}
+        for column in treatments:
+            if column.n_unique() <= _MOST_LEVELS:
+                self.names |= set(columns.labels(column).drop_nulls().unique())
+            if column.name in by_patient:
+                counts = Counter(columns.labels(by_patient[column.name]).drop_nulls())
+                self.allocations[name][column.name] = dict(counts)
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary, pl.Null)
+
+
+def _found(among: list[pl.Series], names: Set[str | None]) -> list[pl.Series]:
+    """The columns with these names, in any letter case."""
+    wanted = {name.casefold() for name in names if name}
+    return [column for column in among if column.name.casefold() in wanted]
+
+
+def _kin(lineage: Lineage, names: set[str]) -> set[str]:
+    """Some columns, those that they were derived from, and those that were derived from nothing but these."""
+    kin = lineage.sources(names)
+    for derived, inputs in lineage.inputs.items():  # in the plan's order, so each comes after its inputs
+        if inputs <= kin:
+            kin.add(derived)
+    return kin
+
+
+def _groups(keys: list[pl.Series], size: int) -> np.ndarray:
+    """Numbers each distinct combination of values, from zero. Being missing counts as a value."""
+    groups = np.zeros(size, np.int64)
+    for key in keys:
+        codes = key.rank("dense").fill_null(0).to_numpy()
+        groups = np.unique(groups * (size + 1) + codes, return_inverse=True)[1]
+    return groups
+
+
+def _by_patient(column: pl.Series, patients: np.ndarray) -> pl.Series:
+    """Each patient's first value that is not missing."""
+    rows = pl.DataFrame({"patient": patients, "value": column})
+    first = rows.group_by("patient").agg(pl.col("value").drop_nulls().first()).sort("patient")
+    return first["value"].alias(column.name)
+
+
+def _is_fixed(column: pl.Series, patients: np.ndarray) -> bool:
+    """Whether no patient has two values."""
+    return bool((column == _by_patient(column, patients).gather(patients)).all())
+
+
+def _agree(first: pl.Series, second: pl.Series) -> bool:
+    return bool((columns.labels(first) == columns.labels(second)).all())
+
+
+def _permuted_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each unit's donor, drawn without replacement from its own stratum."""
+    donors = np.empty(len(strata), np.intp)
+    donors[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(len(strata)), strata))
+    return donors
+
+
+def _donors_of_the_same_arm(exchange: _Exchange, rng: np.random.Generator) -> np.ndarray:
+    """For each patient, one who really had the arm that this one was given. Where there is none, the patient."""
+    size = len(exchange.patients)
+    both = [pl.concat([real, shuffled]) for real, shuffled in zip(exchange.real, exchange.shuffled)]
+    real, given = np.split(_groups(both, 2 * size), 2)
+    by_arm = np.argsort(real, kind="stable")
+    first = np.searchsorted(real[by_arm], given, side="left")
+    count = np.searchsorted(real[by_arm], given, side="right") - first
+    donors = np.arange(size)
+    donors[count > 0] = by_arm[first[count > 0] + rng.integers(count[count > 0])]
+    return donors
+
+
+def _exchanged_periods(
+    treatments: list[pl.Series], patients: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's period, which is one patient's rows on one treatment; and each period's donor, of that patient."""
+    size = len(patients)
+    periods = _groups([pl.Series(patients), *treatments], size)
+    strata = _groups([pl.Series(patients), *(column.is_null() for column in treatments)], size)
+    _, first_rows = np.unique(periods, return_index=True)
+    return periods, _permuted_within(strata[first_rows], rng)
+
+
+def _from_donors(column: pl.Series, units: np.ndarray, donors: np.ndarray) -> pl.Series:
+    """Each unit's values are replaced by its donor's, in order: the kth of n becomes the donor's (k m / n)th of m."""
+    known = np.flatnonzero(column.is_not_null().to_numpy())
+    known = known[np.argsort(units[known], kind="stable")]
+    counts = np.bincount(units[known], minlength=len(donors))
     starts = np.cumsum(counts) - counts
-    rows = np.argsort(patients, kind="stable")[starts[donors] + rng.integers(counts[donors])]
-    return frame.with_columns(frame[column].gather(rows) for column in names)
+    unit = units[known]
+    donor = np.where(counts[donors] > 0, donors, np.arange(len(donors)))[unit]
+    k = np.arange(len(known)) - starts[unit]
+    source = np.arange(len(column))
+    source[known] = known[starts[donor] + k * counts[donor] // counts[unit]]
+    return column.gather(source)
+
+
+def _given(own: pl.Series, values: pl.Series) -> pl.Series:
+    """`values` in the place of a column's own, wherever both are known."""
+    values = values.cast(own.dtype, strict=False)
+    return values.zip_with(own.is_not_null() & values.is_not_null(), own)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import polars as pl
 
 from erplan.data import columns, expressions, level_order, readers
-from erplan.data.blinding import with_arms_shuffled
+from erplan.data.blinding import Shuffle
 from erplan.data.join import joined
 from erplan.data.level_order import LevelOrder
 from erplan.data.table import DataTable
@@ -36,7 +36,8 @@ class Catalog:
         blinded: bool = False,
         scoring: bool = False,
     ) -> None:
-        self.blinded, self.scoring = blinded, scoring
+        self.shuffle = Shuffle(plan) if blinded else None
+        self.scoring = scoring
         self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
         self.sets = plan.data or {name: DataSet() for name in frames}
         self.origins: dict[str, Origin] = {}
@@ -103,7 +104,7 @@ class Catalog:
         for column in frame.columns:  # before blinding, which may part a column from its twin
             if column not in orders and (twin := level_order.of_twin(frame, column)):
                 orders[column] = twin
-        frame = with_arms_shuffled(self.plan, name, frame, subject or None) if self.blinded else frame
+        frame = self.shuffle.applied(name, frame, subject or None) if self.shuffle else frame
         table = DataTable.of(name, frame, subject or None)
         table = replace(
             table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from erplan.files import write_file
+
+_SIGNATURE_BYTES = 32  # of SHA-256
+
 
 @dataclass(frozen=True)
 class Checkpoints:
@@ -21,15 +25,21 @@ class Checkpoints:
     def load(self, keys: Iterable[str]) -> dict[str, Any]:
         found = {}
         for key in keys:
-            if (path := self.folder / f"{key}.task").exists():
-                stored = path.read_bytes()
-                if hmac.compare_digest(stored[:32], self._signature(key, stored[32:])):
-                    found[key] = pickle.loads(stored[32:])
+            if not self._path(key).exists():
+                continue
+            stored = self._path(key).read_bytes()
+            signature = stored[:_SIGNATURE_BYTES]
+            content = stored[_SIGNATURE_BYTES:]
+            if hmac.compare_digest(signature, self._signature(key, content)):
+                found[key] = pickle.loads(content)
         return found
 
     def save(self, key: str, outcome: Any) -> None:
         content = pickle.dumps(outcome)
-        (self.folder / f"{key}.task").write_bytes(self._signature(key, content) + content)
+        write_file(self._path(key), self._signature(key, content) + content)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.task"
 
     def _signature(self, key: str, content: bytes) -> bytes:
         return hmac.digest(self.secret + key.encode(), content, "sha256")

@@ -19,7 +19,7 @@ Progress = Callable[[str, int, int], None]
 
 
 @dataclass
-class Scope:
+class TaskScope:
     """Where the tasks of one analysis run, and where finished ones are kept so that a killed run can resume."""
 
     name: str = ""
@@ -28,8 +28,12 @@ class Scope:
     progress: Progress | None = None
     calls: int = 0
 
+    def report(self, label: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(label, done, total)
 
-_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+
+_scope: ContextVar[TaskScope | None] = ContextVar("scope", default=None)
 # Thread limits and warning filters belong to a process, so tasks in one (a Dask worker with threads) take turns.
 _turn = threading.RLock()
 
@@ -46,7 +50,7 @@ def threads() -> int:
 
 
 @contextmanager
-def within(scope: Scope) -> Iterator[None]:
+def within(scope: TaskScope) -> Iterator[None]:
     """Send the block's tasks to a scope, and hold the numerical libraries to one thread."""
     from threadpoolctl import threadpool_limits
 
@@ -63,25 +67,26 @@ def spread(label: str, function: Callable[[Item], Value], items: Iterable[Item])
 
     Tasks of 0.2 to 10 seconds suit it best. Outside a run, and within another task, it is a plain loop.
     """
-    scope, items = _scope.get(), list(items)
+    scope = _scope.get()
+    items = list(items)
     if scope is None or not scope.name:
         return [function(item) for item in items]
     scope.calls += 1
     keys = [f"{scope.name}.{scope.calls}.{index}" for index in range(len(items))]
     done = scope.checkpoints.load(keys) if scope.checkpoints else {}
-    report = partial(scope.progress or (lambda *_: None), f"{scope.name}: {label}")
-    report(len(done), len(keys))
+    scope.report(label, len(done), len(keys))
     waiting: Tasks = {key: partial(_task, function, item) for key, item in zip(keys, items) if key not in done}
     for key, outcome in scope.workers.run(waiting) if waiting else ():
         done[key] = outcome
         if scope.checkpoints:
             scope.checkpoints.save(key, outcome)
-        report(len(done), len(keys))
-    for message in dict.fromkeys(message for key in keys for message in done[key][1]):
+        scope.report(label, len(done), len(keys))
+    outcomes = [done[key] for key in keys]
+    for message in dict.fromkeys(message for _, messages in outcomes for message in messages):
         warnings.warn(message, ErplanWarning, stacklevel=2)
-    return [done[key][0] for key in keys]
+    return [value for value, _ in outcomes]
 
 
 def _task(function: Callable[[Any], Value], item: Any) -> tuple[Value, list[str]]:
-    with _turn, within(Scope()), recorded_warnings() as messages:
+    with _turn, within(TaskScope()), recorded_warnings() as messages:
         return function(item), messages

@@ -1,4 +1,4 @@
-"""The three places where tasks can run."""
+"""Runs tasks in this process, or in others on this machine."""
 
 import gc
 import os
@@ -8,18 +8,20 @@ import signal
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from erplan.errors import ErplanError, Refusal
-from erplan.version import versions
+from erplan.errors import ErplanError
+from erplan.files import writing
 
 Tasks = dict[str, Callable[[], Any]]
 
 _ATTEMPTS = 3
+_BETWEEN_LOOKS = 0.1  # seconds; an endless wait would miss Ctrl-C
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS"], "1"
 )
@@ -45,24 +47,14 @@ class Processes(Workers):
         self._scratch = Path(tempfile.gettempdir(), f"erplan-{secrets.token_hex(8)}")  # for what killed workers leave
 
     def run(self, tasks: Tasks) -> Iterator[tuple[str, Any]]:
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        tasks = dict(tasks)
+        # loky replaces a worker that has grown by 300 MB, as importing torch makes it do. No task is lost by that.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
+        unfinished = dict(tasks)
         for _ in range(_ATTEMPTS):
             try:
-                if not self._pool:
-                    self._scratch.mkdir(0o700)
-                    environment = _ONE_THREAD | {"TMPDIR": str(self._scratch)}
-                    self._pool = ProcessPoolExecutor(
-                        self.jobs, env=environment, initializer=_serve, initargs=(os.getpid(),)
-                    )
-                # Only as many as loky's queue holds are submitted: with more, its shutdown can end in a traceback.
-                waiting, keys = iter(list(tasks)), dict[Future[Any], str]()
-                while tasks:
-                    keys |= {self._pool.submit(tasks[key]): key for key in islice(waiting, 2 * self.jobs - len(keys))}
-                    for future in wait(keys, 0.1, FIRST_COMPLETED).done:  # an endless wait would miss Ctrl-C
-                        yield keys[future], future.result()
-                        del tasks[keys.pop(future)]
+                for key, outcome in self._attempt(dict(unfinished)):
+                    yield key, outcome
+                    del unfinished[key]
                 return
             except BrokenExecutor:
                 self.close()
@@ -74,56 +66,42 @@ class Processes(Workers):
         )
 
     def close(self) -> None:
-        if self._pool:
-            pool, self._pool = self._pool, None
+        pool = self._pool
+        self._pool = None
+        if pool:
             pool.shutdown(kill_workers=True)
             shutil.rmtree(self._scratch, ignore_errors=True)
 
+    def _attempt(self, tasks: Tasks) -> Iterator[tuple[str, Any]]:
+        """Only as many are submitted as loky's queue holds: with more, its shutdown can end in a traceback."""
+        self._pool = self._pool or self._started()
+        waiting = iter(tasks)
+        running: dict[Future[Any], str] = {}
+        while True:
+            for key in islice(waiting, 2 * self.jobs - len(running)):
+                running[self._pool.submit(tasks[key])] = key
+            if not running:
+                return
+            for future in wait(running, _BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
 
-class Cluster(Workers):
-    """The workers of a Dask scheduler, which itself reruns the tasks of a worker that it loses."""
+    def _started(self) -> Any:
+        from joblib.externals.loky import ProcessPoolExecutor
 
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise Refusal('A scheduler needs Dask. Install erplan with its extra: pip install ".[dask]"') from None
-        try:
-            self._client = Client(address, timeout=15, set_as_default=False)
-        except (OSError, ValueError):
-            raise ErplanError(f"No Dask scheduler answers at {address!r}. Start one, or check the address.") from None
-
-    def run(self, tasks: Tasks) -> Iterator[tuple[str, Any]]:
-        import distributed
-
-        keys = {self._client.submit(_on_cluster, task, str(versions()), pure=False): key for key, task in tasks.items()}
-        try:
-            for future in distributed.as_completed(keys, loop=self._client.loop):
-                yield keys[future], future.result()
-        finally:
-            self._client.cancel(list(keys))
-
-    def close(self) -> None:
-        self._client.close()
-
-
-def _on_cluster(task: Callable[[], Any], expected: str) -> Any:
-    if str(versions()) != expected:
-        raise ErplanError(f"A Dask worker has {versions()}, and this process {expected}. Give both one environment.")
-    return task()
+        with writing(self._scratch):
+            self._scratch.mkdir(0o700)
+        environment = _ONE_THREAD | {"TMPDIR": str(self._scratch)}
+        return ProcessPoolExecutor(self.jobs, env=environment, initializer=_serve, initargs=(os.getpid(),))
 
 
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
-    from joblib.externals.loky import process_executor
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(_BETWEEN_LOOKS)
         os._exit(1)
 
-    # loky takes growth of 300 MB for a leak and replaces the worker, but importing torch alone does that.
-    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     gc.set_threshold(1_000_000)  # the default collects hundreds of times while libraries import
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -13,12 +13,18 @@ from pydantic import (
 )
 
 from erplan.errors import nearest
+from erplan.plan.names import LONGEST_NAME, NAME
 
 
 class Keys(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
     )
+
+    @classmethod
+    def plan_keys(cls) -> set[str]:
+        """The keys as a plan writes them."""
+        return {field.alias or name for name, field in cls.model_fields.items()}
 
 
 def label(value: object) -> str:
@@ -32,6 +38,12 @@ def label(value: object) -> str:
 
 def _as_label(value: Any) -> Any:
     return label(value) if isinstance(value, str | int | float) else value
+
+
+def _as_table_number(value: Any) -> Any:
+    if isinstance(value, float):
+        raise ValueError(f'Put it in quotes, as in "{value}": without them 14.10 would be read as 14.1.')
+    return _as_label(value)
 
 
 def _as_list(value: Any) -> Any:
@@ -53,7 +65,7 @@ Labels = Annotated[tuple[Label, ...], Listed, Distinct]
 Names = Annotated[tuple[str, ...], Field(max_length=5000), Listed, Distinct]
 Numbers = Annotated[tuple[float, ...], Field(max_length=1000), Listed, Distinct]
 Positive = Annotated[float, Field(gt=0)]
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=64)]
+Name = Annotated[str, StringConstraints(pattern=NAME, max_length=LONGEST_NAME)]
 
 
 class IntercurrentEvent(Keys):
@@ -90,10 +102,18 @@ class Options(Keys):
     """What the analysis does."""
     title: str | None = None
     """Its heading in the report."""
+    number: Annotated[str, BeforeValidator(_as_table_number, json_schema_input_type=str | int)] | None = None
+    """The number of its table, as in `"14.2.1"`."""
+    footnotes: Annotated[tuple[str, ...], Listed] = ()
+    """Notes to print under its table."""
     purpose: Literal["primary", "secondary", "sensitivity", "exploratory"] | None = None
-    """Unless stated: sensitivity with `varies`, secondary for `effect` and `summary`, and otherwise exploratory."""
+    """Unless stated: sensitivity if it `varies` an analysis of the same outcome; otherwise secondary for comparisons of
+    arms and summaries, and exploratory for the rest.
+    """
     varies: str | None = None
-    """The analysis whose keys this one inherits; give only what differs."""
+    """For a sensitivity analysis, the analysis whose keys it inherits; give only what differs."""
+    for_each: Annotated[dict[str, Any], Field(exclude=True)] = {}
+    """Keys with several values, as in `{ population = ["itt", "safety"] }`. Each combination is an analysis."""
     estimand: Estimand | None = None
     """What is to be estimated."""
     methods: Annotated[tuple[str, ...], Field(min_length=1), Listed, Distinct] | None = None
@@ -106,6 +126,14 @@ class Options(Keys):
             if method not in cls.METHODS:
                 raise ValueError(f"{method!r} is not a method of this kind. {nearest(method, cls.METHODS)}")
         return methods
+
+    def implied(self, confounded: bool) -> dict[str, Any]:
+        """What keys that default to None stand for in this analysis, as far as the plan alone settles that.
+
+        Those that the plan leaves out are given these values, which a lock then holds, so that a later erplan cannot
+        choose otherwise. `prepare` must accept each as if the plan had stated it. `confounded` is by the diagram.
+        """
+        return {}
 
     @property
     def unblinding_columns(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Reads a plan, and says everything that is wrong with its keys at once."""
 
 import inspect
+import re
 import tomllib
 import typing
 from collections.abc import Callable, Iterator, Mapping
@@ -12,12 +13,14 @@ import tomli_w
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from erplan.errors import Problem, Problems, Refusal, nearest
+from erplan.errors import Problem, Problems, Refusal, keyed, nearest
 from erplan.plan.common import Keys, Options
+from erplan.plan.expansion import Expansion, require_few_enough
+from erplan.plan.names import LONGEST_NAME, NAME, declared_name, folder_name
 from erplan.plan.schema import Plan
 
 MOST_BYTES = 2_000_000
-_NOT_INHERITED = ("title", "purpose", "varies")
+_NAME_RULE = f"A name has up to {LONGEST_NAME} letters, digits, _ and -, because it also names a folder. Rename it."
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -53,28 +56,30 @@ def located(folder: Path, path: str) -> Path:
 
 
 def read_plan(content: bytes, kinds: Mapping[str, type[Options]], problems: Problems | None = None) -> Plan:
-    """The plan, with each analysis held to the keys of its kind.
+    """The plan, with its repetition spelt out and each analysis held to the keys of its kind.
 
     Given `problems`, faulty analyses go there and are left out, so that the rest can still be checked.
     """
     found = problems or Problems()
-    raw = _toml(content)
-    analyses = raw.get("analyses")
-    if isinstance(analyses, dict):
-        _require_distinct_folders(list(analyses), found)
-        raw["analyses"] = sound = {}
-        for name in analyses:
-            with found.under(f"analyses.{name}"):
-                sound[name] = _analysis(name, analyses, kinds)
-        if analyses and not sound:  # a stand-in, so that the other sections are judged on their own faults
-            raw["analyses"] = {"none": Options(kind="none")}
+    keys = _toml(content)
+    analyses: dict[str, Options] = {}
+    if isinstance(keys.get("analyses"), dict) and keys["analyses"]:
+        analyses = _analyses(keys["analyses"], keys.get("defaults", {}), kinds, found)
+        # With a stand-in where none is sound, the other sections are judged on their own faults.
+        keys["analyses"] = analyses or {"none": Options(kind="none")}
     plan = None
     with found.under(""):
-        plan = validated(Plan, raw)
+        plan = validated(Plan, keys)
     if problems is None or plan is None:
         found.refuse()
     assert plan
-    return plan.model_copy(update={"analyses": {name: plan.analyses[name] for name in sound}})
+    return plan.model_copy(update={"analyses": analyses})
+
+
+def restored_plan(stated: Mapping[str, Any], kinds: Mapping[str, type[Options]]) -> Plan:
+    """The plan that `Plan.stated` came from."""
+    analyses = {name: _of_its_kind(keys, kinds) for name, keys in stated["analyses"].items()}
+    return validated(Plan, {**stated, "analyses": analyses})
 
 
 def validated(model: type[Model], raw: object) -> Model:
@@ -109,35 +114,64 @@ def _toml(content: bytes) -> dict[str, Any]:
         ) from None
 
 
-def _analysis(name: str, analyses: dict[str, Any], kinds: Mapping[str, type[Options]]) -> BaseModel:
-    keys = _inherited(name, analyses, ())
+def _analyses(
+    declared: dict[str, Any], defaults: Any, kinds: Mapping[str, type[Options]], problems: Problems
+) -> dict[str, Options]:
+    """The sound analyses. A fault goes under the name in the plan, so it is told once however often that repeats."""
+    with keyed("defaults"):
+        if not isinstance(defaults, dict):
+            raise Refusal("This is one table of keys, as in [defaults].")
+        expansion = Expansion(declared, defaults, kinds)
+        if faults := expansion.faulty_defaults():
+            raise Refusal(*faults)
+    expanded: dict[str, dict[str, Any]] = {}
+    for name in declared:
+        with problems.under(f"analyses.{name}"):
+            _require_plain_name(name)
+            expanded |= expansion.analyses(name)
+        with keyed("analyses"):
+            require_few_enough(len(expanded))
+    _require_distinct_folders(list(expanded), problems)
+    analyses = {}
+    for name, keys in expanded.items():
+        with problems.under(f"analyses.{declared_name(name)}"):
+            analyses[name] = _analysis(keys, defaults, kinds)
+    return analyses
+
+
+def _analysis(keys: dict[str, Any], defaults: dict[str, Any], kinds: Mapping[str, type[Options]]) -> Options:
+    def with_its_origin(problem: Problem) -> Problem:
+        key = problem.key.partition(".")[0]
+        if key in defaults and keys.get(key) == defaults[key]:
+            return Problem(problem.key, f"{problem.message} Its value comes from [defaults].")
+        return problem
+
+    if keys.get("purpose") == "sensitivity" and "varies" not in keys:
+        raise Refusal(Problem("varies", "A sensitivity analysis names the one that it varies. Add that name here."))
+    try:
+        return _of_its_kind(keys, kinds)
+    except Refusal as refusal:
+        raise Refusal(*map(with_its_origin, refusal.problems)) from None
+
+
+def _of_its_kind(keys: Mapping[str, Any], kinds: Mapping[str, type[Options]]) -> Options:
     kind = keys.get("kind")
     if not isinstance(kind, str) or kind not in kinds:
         fault = f"{kind!r} is not a kind of analysis." if kind else "This key is required."
         raise Refusal(Problem("kind", f"{fault} {nearest(str(kind or ''), kinds)}"))
-    if keys.get("purpose") == "sensitivity" and "varies" not in keys:
-        raise Refusal(Problem("varies", "A sensitivity analysis names the one that it varies. Add that name here."))
     return validated(kinds[kind], keys)
 
 
-def _inherited(name: str, analyses: dict[str, Any], chain: tuple[str, ...]) -> dict[str, Any]:
-    keys = analyses[name]
-    if not isinstance(keys, dict):
-        raise Refusal("An analysis is a table with a name of its own, as in [analyses.primary].")
-    if (base := keys.get("varies")) is None:
-        return keys
-    if not isinstance(base, str) or base not in analyses:
-        raise Refusal(Problem("varies", f"{base!r} is not an analysis. {nearest(str(base), analyses)}"))
-    if base in (*chain, name) or len(chain) > 20:
-        raise Refusal(Problem("varies", f"{base!r} never leads to a full analysis. Name one that stands alone."))
-    parent = _inherited(base, analyses, (*chain, name))
-    return {key: value for key, value in parent.items() if key not in _NOT_INHERITED} | keys
+def _require_plain_name(name: str) -> None:
+    if not re.fullmatch(NAME, name) or len(name) > LONGEST_NAME:
+        raise Refusal(_NAME_RULE)
 
 
 def _require_distinct_folders(names: list[str], problems: Problems) -> None:
     seen: dict[str, str] = {}
     for name in names:
-        if (twin := seen.setdefault(name.casefold(), name)) != name:
+        twin = seen.setdefault(folder_name(name).casefold(), name)
+        if twin != name:
             problems.add(f"analyses.{name}", f"It would share a folder with {twin!r} on Windows and macOS. Rename it.")
 
 
@@ -157,7 +191,7 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:
         case "value_error":
             message = error["msg"].removeprefix("Value error, ")
         case "string_pattern_mismatch" if "[key]" in error["loc"]:
-            message = "A name has only letters, digits, _ and -, because it also names a folder. Rename it."
+            message = _NAME_RULE
         case _:
             wanted = error["msg"].replace("Input should", "It should").replace("a valid tuple", "a list")
             message = f"{error['input']!r:.80} is not allowed. {wanted.replace('Tuple', 'The list')}."
@@ -168,7 +202,7 @@ def _keys(model: type[BaseModel], location: list[str]) -> dict[str, Any]:
     for key in location:
         if key in model.model_fields:
             model = next(sections_in(model.model_fields[key].annotation), model)
-    return dict(model.model_fields)
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -9,6 +9,7 @@ from erplan.graph.dag import Dag
 from erplan.plan.common import Keys, Label, Listed, Name, Names, Options
 from erplan.plan.data_set import DataSet, Subject
 from erplan.plan.multiplicity import Family
+from erplan.plan.names import declared_name
 
 
 class Study(Keys):
@@ -50,8 +51,8 @@ class Diagram(Keys):
 class Plan(Keys):
     """An erplan analysis plan."""
 
-    format: Literal[1] = 1
-    """The version of the plan format."""
+    format: Annotated[Literal[1, 2], Field(exclude=True)] = 2
+    """The version of the plan format. Every plan of format 1 is also one of format 2."""
     study: Study
     """The study's identity, seed and patient column."""
     data: Annotated[dict[Name, DataSet], Field(max_length=200)] = {}
@@ -62,9 +63,22 @@ class Plan(Keys):
     """The causal diagram."""
     multiplicity: Family | None = None
     """Control of the family-wise error rate."""
-    analyses: Annotated[dict[Name, SerializeAsAny[Options]], Field(min_length=1, max_length=500)]
+    defaults: Annotated[dict[str, Any], Field(exclude=True)] = {}
+    """Keys for every analysis that takes them and does not give its own."""
+    analyses: Annotated[dict[str, SerializeAsAny[Options]], Field(min_length=1)]
     """The analyses, each as `[analyses.NAME]`."""
 
+    def expanded(self, name: str) -> tuple[str, ...]:
+        """The analyses that a name stands for, in the plan's order; none if it is unknown.
+
+        With `for_each`, `any` stands for `any.itt` and `any.per_protocol`, and each of those for itself.
+        """
+        return tuple(analysis for analysis in self.analyses if name in (analysis, declared_name(analysis)))
+
     def meaning(self) -> dict[str, Any]:
-        """The plan without its comments, its layout, the order of its keys, or keys that only restate a default."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        """Every key with its value, defaults included, as plain values. Repetition is spelt out."""
+        return self.model_dump(mode="json", by_alias=True)
+
+    def stated(self) -> dict[str, Any]:
+        """Those of them that the plan gives itself."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)

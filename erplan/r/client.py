@@ -17,13 +17,17 @@ from typing import Any
 import numpy as np
 
 from erplan.errors import ErplanWarning, RError
+from erplan.files import writing
 from erplan.r import runtime
 
 
 class _Worker:
+    """The process that runs `worker.py`. Requests and replies are pickles on its standard streams."""
+
     def __init__(self) -> None:
         found = runtime.find()
-        self.scratch = tempfile.TemporaryDirectory(prefix="erplan-r-", ignore_cleanup_errors=True)
+        with writing(Path(tempfile.gettempdir())):
+            self.scratch = tempfile.TemporaryDirectory(prefix="erplan-r-", ignore_cleanup_errors=True)
         self.log = Path(self.scratch.name) / "log"
         self.released: list[int] = []
         self.reader = ThreadPoolExecutor(1)
@@ -72,7 +76,8 @@ class RObject:
     """An R value, such as a fitted forest, that stays in the worker. It can be an argument, and can be pickled."""
 
     def __init__(self, worker: _Worker, key: int) -> None:
-        self.worker, self.key = worker, key
+        self.worker = worker
+        self.key = key
         weakref.finalize(self, worker.released.append, key)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -99,10 +104,11 @@ def keep(source: str, /, **arguments: Any) -> RObject:
 
 def versions() -> dict[str, str]:
     """Of R, and of the packages that erplan calls."""
-    found = call("""function() c(
+    source = """function(packages) c(
       list(R = as.character(getRversion())),
-      sapply(c("grf", "glmnet", "survival"), function(p) as.character(packageVersion(p)), simplify = FALSE)
-    )""")
+      sapply(packages, function(p) as.character(packageVersion(p)), simplify = FALSE)
+    )"""
+    found = call(source, packages=list(runtime.R_PACKAGES))
     return {name: version for name, (version,) in found.items()}
 
 
@@ -111,7 +117,8 @@ def stop() -> None:
     """End the worker. The next call starts another."""
     global _worker
     if _worker:
-        worker, _worker = _worker, None
+        worker = _worker
+        _worker = None
         worker.stop()
 
 

@@ -24,7 +24,9 @@ GUARD = """function(f, arguments) {
 }"""
 
 
-class Session:
+class RSession:
+    """The embedded R, with the values that erplan has asked it to keep."""
+
     def __init__(self) -> None:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded
@@ -40,7 +42,8 @@ class Session:
             self.kept.pop(key, None)
         value, heard, failure = self.guard(self.r.evalr(source), self.to_r(arguments))
         if keep_as is not None:
-            self.kept[keep_as], value = value, self.r.NULL
+            self.kept[keep_as] = value
+            value = self.r.NULL
         return self.from_r(value), list(heard), list(failure)
 
     def to_r(self, value: Any) -> Any:
@@ -99,7 +102,7 @@ def main() -> None:
     os.dup2(2, 1)  # whatever R prints must not land among the replies
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=listen, args=(requests,), daemon=True).start()
-    session = Session()
+    session = RSession()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
         pickle.dump(session.answer(*requests.get()), replies)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from erplan.report.blocks import Figure
+from erplan.report.characters import printable
 from erplan.report.view import Entry
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def svg(figure: Figure, watermark: str = "") -> bytes:
         FigureCanvasSVG(canvas).print_svg(  # `savefig` would draw everything twice
             content, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
         )
-    return content.getvalue()
+    return printable(content.getvalue().decode()).encode()
 
 
 def colour(index: int) -> str:

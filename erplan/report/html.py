@@ -1,6 +1,6 @@
 """What an HTML page is made of: chapters of numbered blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,10 @@ import jinja2
 
 from erplan.graph.identification import Identification
 from erplan.plan.common import Options
+from erplan.plan.names import folder_name
 from erplan.report import diagram, prose, shared_tables
 from erplan.report.blocks import Figure, Table
+from erplan.report.characters import printable
 from erplan.version import VERSION
 
 GENERATOR = 'name="generator" content="erplan'
@@ -26,12 +28,14 @@ class Numbered:
     picture: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Chapter:
+    """One analysis's part of a page. `basis` holds the tables that back its method."""
+
     name: str
     options: Options
-    findings: Iterable[str]
-    blocks: list[Numbered]
+    findings: Sequence[str] = ()
+    blocks: Sequence[Numbered] = ()
     method: list[str]
     identification: Identification | None
     layout: diagram.Layout | None
@@ -47,9 +51,11 @@ def numbered(chapter: int, blocks: Iterable[Table | Figure | str]) -> list[Numbe
     return found
 
 
-def environment() -> jinja2.Environment:
+def page(template: str, **values: Any) -> bytes:
+    """A whole page. Whatever a value holds is shown as text."""
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
-    made = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     helpers: dict[str, Any] = {"prose": prose, "procedures": shared_tables.PROCEDURES, "version": VERSION}
-    made.globals |= helpers
-    return made
+    environment.globals |= helpers
+    environment.filters["anchor"] = folder_name
+    return printable(environment.get_template(template).render(values)).encode()

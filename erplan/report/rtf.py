@@ -1,10 +1,12 @@
 """A table as RTF, laid out for a submission: landscape, with its titles, headings, notes and source on every page."""
 
 import itertools
+import re
 import struct
 from collections.abc import Iterator, Sequence
 
 from erplan.report.blocks import INDENT, Table
+from erplan.report.characters import printable
 
 _WIDTH = 12_960  # twips between one-inch margins on landscape Letter
 _TWIPS_PER_LETTER = 115  # of 9-point capitals, at most
@@ -14,7 +16,8 @@ _RULE = r"\brdrs\brdrw10"
 
 def escaped(text: str) -> str:
     """Everything but plain ASCII becomes a Unicode escape, so no text can be read as markup."""
-    units = struct.unpack(f"<{len(content := text.encode('utf-16-le')) // 2}h", content)
+    content = re.sub(r"[\t\n]", " ", printable(text)).encode("utf-16-le")
+    units = struct.unpack(f"<{len(content) // 2}h", content)
     return "".join(chr(unit) if 32 <= unit < 127 and chr(unit) not in "\\{}" else rf"\u{unit}\'3f" for unit in units)
 
 

@@ -22,7 +22,8 @@ def run(
     """Run a plan (a TOML file, or the same as a dictionary), and write its results, report and manifest to `out`.
 
     `data` supplies polars or pandas frames by data set name. `only` names the analyses to run. Tasks go to `jobs`
-    processes (one for each core by default) or to a Dask `scheduler`. `blinded` shuffles the arms.
+    processes (one for each core by default) or to a Dask `scheduler`. `blinded` shuffles the arms and withholds
+    every result, to show only whether the plan runs.
 
     Raises `Refusal` before anything is fitted if the plan or data are at fault. If some analyses fail, the others are
     written and `ErplanError` is raised.

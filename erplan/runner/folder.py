@@ -3,7 +3,7 @@
 import itertools
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,21 +11,25 @@ from filelock import FileLock, Timeout
 
 from erplan import record
 from erplan.errors import Refusal, listed
+from erplan.files import write_file, writing
+from erplan.record import Manifest
 
-_UNFINISHED, _EARLIER, _JOURNAL = ".unfinished", "earlier-runs", "moving.json"
+UNFINISHED = ".unfinished"
+EARLIER = "earlier-runs"
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.unfinished = path / _UNFINISHED
-        self.draft = self.unfinished / "draft"
+        self.unfinished = path / UNFINISHED
+        self._draft = self.unfinished / "draft"
+        self._journal = self.unfinished / "moving.json"
 
     @contextmanager
-    def held(self, analyses: list[str]) -> Iterator[None]:
+    def held(self, subfolders: list[str], blinded: bool) -> Iterator[None]:
         """Keep other runs out, and refuse now whatever would stop the results from being written."""
-        if _EARLIER in analyses:
-            raise Refusal(f"analyses.{_EARLIER}: That name is the folder for earlier results. Choose another.")
+        if EARLIER in subfolders:
+            raise Refusal(f"analyses.{EARLIER}: That name is the folder for earlier results. Choose another.")
         try:
             self.unfinished.mkdir(parents=True, exist_ok=True)
             guard = FileLock(self.unfinished / "held", blocking=False).acquire()
@@ -38,46 +42,62 @@ class Folder:
                 self._finish_moving()
                 fixed = [record.MANIFEST, record.RESULTS, record.REPORT, record.PLAN, record.LOCK]
                 ours = {Path(name).parts[0] for name in self._earlier_files()}
-                self._require_free([name for name in fixed + analyses if name not in ours])
-                shutil.rmtree(self.draft, ignore_errors=True)
-                self.draft.mkdir()
+                self._require_free([name for name in fixed + subfolders if name not in ours])
+                shutil.rmtree(self._draft, ignore_errors=True)
+                if blinded:
+                    self._require_no_results()
                 yield
         finally:
-            if not any(self.unfinished.glob("*.task")) and not (self.unfinished / _JOURNAL).exists():
-                shutil.rmtree(self.unfinished, ignore_errors=True)
-                with suppress(OSError):  # unless it is empty
-                    self.path.rmdir()
+            self._tidy()
 
-    def drafted(self) -> list[str]:
-        return sorted(path.relative_to(self.draft).as_posix() for path in self.draft.rglob("*") if path.is_file())
-
-    def publish(self, keep_tasks: bool) -> None:
+    def publish(self, files: Mapping[str, bytes], keep_tasks: bool) -> None:
         """The manifest leaves first and arrives last, so a folder with one is whole."""
-        old, new = self._earlier_files(), sorted(self.drafted(), key=lambda name: name == record.MANIFEST)
+        old = self._earlier_files()
+        new = sorted(files, key=lambda name: name == record.MANIFEST)
         self._require_free([name for name in new if name not in old])
-        aside = next(f"{_EARLIER}/{k}" for k in itertools.count(1) if not (self.path / _EARLIER / str(k)).exists())
-        moves = [(name, f"{aside}/{name}") for name in old] + [(f"{_UNFINISHED}/draft/{name}", name) for name in new]
-        (self.unfinished / "journal").write_text(json.dumps(moves))
-        (self.unfinished / "journal").replace(self.unfinished / _JOURNAL)
+        for name in new:
+            with writing(self.path / name):
+                (self._draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._draft / name).write_bytes(files[name])
+        aside = next(f"{EARLIER}/{k}" for k in itertools.count(1) if not (self.path / EARLIER / str(k)).exists())
+        moves = [(name, f"{aside}/{name}") for name in old]
+        moves += [(f"{UNFINISHED}/{self._draft.name}/{name}", name) for name in new]
+        write_file(self._journal, json.dumps(moves).encode())
         try:
             self._finish_moving()
         except KeyboardInterrupt:
             self._finish_moving()
             raise
-        for task in () if keep_tasks else self.unfinished.glob("*.task"):
-            task.unlink()
+        if not keep_tasks:
+            for task in self._tasks():
+                task.unlink()
 
     def _finish_moving(self) -> None:
         """Carry out the journal, which a killed run may have left half done."""
-        if (journal := self.unfinished / _JOURNAL).exists():
-            for names in json.loads(journal.read_text()):
-                source, target = (self.path / name for name in names)
-                if all(map(self._is_inside, (source, target))) and source.exists() and not target.exists():
+        if not self._journal.exists():
+            return
+        for names in json.loads(self._journal.read_text()):
+            source, target = (self.path / name for name in names)
+            if self._is_inside(source) and self._is_inside(target) and source.exists() and not target.exists():
+                with writing(target):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     source.rename(target)
-                    with suppress(OSError):  # unless it is empty
-                        source.parent.rmdir()
-            journal.unlink()
+                with suppress(OSError):  # unless it is empty
+                    source.parent.rmdir()
+        self._journal.unlink()
+
+    def _tidy(self) -> None:
+        """Leave only what a later run needs in order to resume, and no folder at all if nothing was written."""
+        if self._journal.exists():
+            return
+        shutil.rmtree(self._draft, ignore_errors=True)
+        if not self._tasks():
+            shutil.rmtree(self.unfinished, ignore_errors=True)
+            with suppress(OSError):  # unless it is empty
+                self.path.rmdir()
+
+    def _tasks(self) -> list[Path]:
+        return list(self.unfinished.glob("*.task"))
 
     def _earlier_files(self) -> list[str]:
         try:
@@ -90,7 +110,26 @@ class Folder:
         return path.resolve().is_relative_to(self.path.resolve())
 
     def _require_free(self, names: list[str]) -> None:
-        if taken := [name for name in names if (self.path / name).is_file()]:
+        taken = [name for name in names if (self.path / name).is_file()]
+        if taken:
             raise Refusal(
                 f"{self.path} holds {listed(taken)}, which erplan did not write. Choose another output folder."
             )
+
+    def _require_no_results(self) -> None:
+        """A folder that is marked as blinded gets passed around, so it must hold no real results, however deep."""
+        runs = {path.parent for name in (record.MANIFEST, record.RESULTS) for path in self.path.rglob(name)}
+        if self._tasks() or not all(map(_is_masked, runs)):
+            raise Refusal(
+                f"{self.path} holds results that may be unblinded, which a blinded run must not lie beside. Choose "
+                "another output folder."
+            )
+
+
+def _is_masked(run: Path) -> bool:
+    """The blinded runs of format 1 only shuffled the arms, and may show real results."""
+    try:
+        manifest = record.opened(Manifest, run / record.MANIFEST)
+    except Refusal:
+        return False
+    return manifest.blinded and manifest.format > 1

@@ -1,84 +1,113 @@
 """Locks a plan's meaning before unblinding, and records each later amendment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from erplan import record
 from erplan.errors import Problems, Refusal, keyed
+from erplan.files import write_file
 from erplan.graph.dag import Dag
 from erplan.graph.identification import Identification
 from erplan.kinds.registry import parse
 from erplan.plan.causal import CausalOptions
 from erplan.plan.load import Source
+from erplan.plan.meaning import changes, fingerprint
 from erplan.plan.schema import Plan
 from erplan.record import Amendment, Choices, Lock
+from erplan.runner import format_1
+from erplan.runner.reach import Meaning, reached_analyses
+from erplan.runner.run_notes import start_notes, unblinding_so_far
+from erplan.runner.settings import locked_plan, settled
 from erplan.trial.diagram import identification
+from erplan.version import VERSION
+
+SUFFIX = ".lock"
+_CHANGES_SHOWN = 10
 
 
 def lock(plan: str | Path) -> Path:
     """Write a lock beside the plan, and return its path. It needs no data."""
     source = Source.of(plan)
-    parsed = parse(source.content)
-    if current_lock(source, parsed) is None:
-        meaning = parsed.meaning()
+    path = _file_of(source)
+    parsed, existing = as_locked(source, parse(source.content))
+    if existing is None:
         choices = _choices(parsed, {})
-        _write(source, Lock(record.FORMAT, now(), record.digest(meaning), tuple(parsed.analyses), meaning, choices))
+        start_notes(path)
+        new = Lock(
+            format=record.FORMAT,
+            locked=record.now(),
+            fingerprint=fingerprint(parsed.meaning()),
+            original=tuple(parsed.analyses),
+            plan=parsed.meaning(),
+            choices=choices,
+            stated=parsed.stated(),
+            unblinding=unblinding_so_far(path),
+            erplan=VERSION,
+        )
+        write_file(lock_path(source), record.sealed(new))
     return lock_path(source)
 
 
 def amend(plan: str | Path, reason: str) -> Amendment:
     """Record how a locked plan has changed, and why."""
     source = Source.of(plan)
+    path = _file_of(source)
     parsed = parse(source.content)
     if not lock_path(source).exists():
         raise Refusal("The plan is not locked, so there is nothing to amend. Run `erplan lock`.")
     if not reason.strip():
         raise Refusal("An amendment needs a reason, which the report will show. Give one.")
-    before, meaning = record.opened(Lock, lock_path(source)), parsed.meaning()
-    changed = tuple(changes(before.plan, meaning))
-    if not changed:
+    old = opened_lock(lock_path(source))
+    amended = settled(parsed, old)
+    before = locked_plan(old).meaning()
+    after = amended.meaning()
+    if not changes(before, after):
         raise Refusal("The plan means what it did when it was locked or last amended, so there is nothing to record.")
-    amendment = Amendment(now(), reason.strip(), record.digest(meaning), changed)
-    # An analysis keeps what was chosen for it, unless something that the choice rests on has changed.
-    settled = all(before.plan.get(key) == meaning.get(key) for key in ("dag", "data", "populations"))
-    same = {name for name, keys in before.plan["analyses"].items() if settled and meaning["analyses"].get(name) == keys}
-    choices = _choices(parsed, {name: before.choices[name] for name in same})
-    _write(source, replace(before, plan=meaning, choices=choices, amendments=(*before.amendments, amendment)))
+    latest = old.amendments[-1] if old.amendments else old
+    amendment = Amendment(
+        recorded=record.now(),
+        reason=reason.strip().encode(errors="replace").decode(),  # a terminal may send bytes that are not UTF-8
+        fingerprint=fingerprint(after),
+        changes=tuple(changes(before, after)),
+        reaches=reached_analyses(before, after),
+        unblinding=unblinding_so_far(path, latest.unblinding),
+        erplan=VERSION,
+    )
+    new = replace(
+        old,
+        format=record.FORMAT,
+        plan=after,
+        stated=amended.stated(),
+        choices=_choices(amended, _choices_that_stand(old, before, after)),
+        amendments=(*old.amendments, amendment),
+    )
+    write_file(lock_path(source), record.sealed(new))
     return amendment
 
 
-def current_lock(source: Source, plan: Plan) -> Lock | None:
-    """The plan's lock, if it has one. A plan that differs from its lock is refused."""
+def as_locked(source: Source, plan: Plan) -> tuple[Plan, Lock | None]:
+    """The plan with every key's value, and its lock if it has one. A plan that differs from its lock is refused."""
     if source.path is None or not lock_path(source).exists():
-        return None
-    found = record.opened(Lock, lock_path(source))
-    if changed := list(changes(found.plan, plan.meaning())):
+        return settled(plan), None
+    found = opened_lock(lock_path(source))
+    plan = settled(plan, found)
+    changed = [] if plan.stated() == found.stated else changes(locked_plan(found).meaning(), plan.meaning())
+    if changed:
         raise Refusal(
-            f"The plan has changed since it was locked: {'; '.join(changed[:10])}. Undo that, or record it with "
-            f'`erplan amend {source.path} --reason "..."`.'
+            f"The plan has changed since it was locked: {'; '.join(changed[:_CHANGES_SHOWN])}. Undo that, or record it "
+            f'with `erplan amend {source.path} --reason "..."`.'
         )
-    return found
+    return plan, found
 
 
 def lock_path(source: Source) -> Path:
-    assert source.path
-    return source.path.with_suffix(".lock")
+    return _file_of(source).with_suffix(SUFFIX)
 
 
-def changes(before: Any, after: Any, key: str = "") -> Iterator[str]:
-    """Each difference between two plans' meanings, in words."""
-    if isinstance(before, dict) and isinstance(after, dict):
-        for name in {**before, **after}:
-            yield from changes(before.get(name), after.get(name), f"{key}.{name}".lstrip("."))
-    elif before != after:
-        if isinstance(before or after, dict) and None in (before, after):
-            yield f"{key} was {'added' if before is None else 'removed'}"
-        else:
-            old, new = ("the default" if value is None else repr(value) for value in (before, after))
-            yield f"{key} changed from {old} to {new}"
+def opened_lock(path: Path) -> Lock:
+    found = record.opened(Lock, path)
+    return format_1.completed_lock(found) if found.format == 1 else found
 
 
 def diagram(plan: Plan) -> Dag | None:
@@ -88,7 +117,9 @@ def diagram(plan: Plan) -> Dag | None:
 
 def identifications(plan: Plan, locked: Mapping[str, Choices]) -> dict[str, Identification]:
     """What each causal analysis adjusts for, from the plan alone."""
-    dag, problems, found = diagram(plan), Problems(), {}
+    dag = diagram(plan)
+    problems = Problems()
+    found = {}
     for name, options in plan.analyses.items():
         if isinstance(options, CausalOptions):
             with problems.under(f"analyses.{name}"):
@@ -97,20 +128,22 @@ def identifications(plan: Plan, locked: Mapping[str, Choices]) -> dict[str, Iden
     return found
 
 
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+def _file_of(source: Source) -> Path:
+    if source.path is None:
+        raise Refusal("A lock is kept beside the plan's file, and this plan has none. Save it as a TOML file.")
+    return source.path
 
 
 def _choices(plan: Plan, kept: Mapping[str, Choices]) -> dict[str, Choices]:
     found = identifications(plan, kept)
-    return {
-        name: kept.get(name)
-        or Choices(options.methods or options.METHODS, found[name].adjustment if name in found else None)
-        for name, options in plan.analyses.items()
-    }
+    choices = {}
+    for name, options in plan.analyses.items():
+        adjustment = found[name].adjustment if name in found else None
+        choices[name] = kept.get(name) or Choices(options.methods or options.METHODS, adjustment)
+    return choices
 
 
-def _write(source: Source, content: Lock) -> None:
-    draft = lock_path(source).with_suffix(".lock-draft")
-    draft.write_bytes(record.sealed(content))
-    draft.replace(lock_path(source))
+def _choices_that_stand(old: Lock, before: Meaning, after: Meaning) -> dict[str, Choices]:
+    """An analysis keeps its methods and adjustment set unless a change reaches it. They owe nothing to multiplicity."""
+    reached = reached_analyses({**before, "multiplicity": None}, {**after, "multiplicity": None})
+    return {name: choices for name, choices in old.choices.items() if name not in reached}

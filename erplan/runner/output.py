@@ -10,11 +10,19 @@ import polars as pl
 
 from erplan import record
 from erplan.kinds.registry import parse
+from erplan.plan.completion import completed
+from erplan.plan.names import folder_name
 from erplan.plan.schema import Plan
 from erplan.record import Lock, Manifest
+from erplan.report import prose
+from erplan.report.characters import printable
 from erplan.report.view import View
 from erplan.results import read_results
-from erplan.runner.format_1 import reported_findings
+from erplan.runner import format_1
+from erplan.runner.lock import opened_lock
+from erplan.runner.settings import settled
+
+_SCREEN_WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,29 +31,35 @@ class Output:
 
     folder: Path
     manifest: Manifest
-    plan: Plan
     table: pl.DataFrame
 
     @classmethod
-    def open(cls, folder: str | Path, manifest: Manifest | None = None) -> "Output":
-        """Open a folder. `manifest` stands in for the one that a folder still being written lacks."""
+    def open(cls, folder: str | Path) -> "Output":
         folder = Path(folder).absolute()
-        manifest = manifest or record.opened(Manifest, folder / record.MANIFEST)
-        return cls(folder, manifest, parse((folder / record.PLAN).read_bytes()), read_results(folder / record.RESULTS))
+        return cls(folder, record.opened(Manifest, folder / record.MANIFEST), read_results(folder / record.RESULTS))
 
     @property
     def report(self) -> Path:
         return self.folder / record.REPORT
 
-    @property
+    @cached_property
+    def plan(self) -> Plan:
+        """The plan as it was run, with the defaults of that day."""
+        plan = parse((self.folder / record.PLAN).read_bytes())
+        if self.manifest.format == 1:
+            return settled(completed(plan, format_1.with_its_defaults(plan.stated()), {}))
+        return completed(plan, self.manifest.plan, {})
+
+    @cached_property
     def lock(self) -> Lock | None:
-        return record.opened(Lock, path) if (path := self.folder / record.LOCK).exists() else None
+        path = self.folder / record.LOCK
+        return opened_lock(path) if path.exists() else None
 
     @property
     def findings(self) -> dict[str, list[str]]:
         """Each analysis's findings, as plain sentences, in the words that the run was written with."""
         if self.manifest.format == 1:
-            return reported_findings(self.report)
+            return format_1.reported_findings(self.report)
         return {name: list(found.findings) for name, found in self.manifest.analyses.items()}
 
     @cached_property
@@ -57,7 +71,7 @@ class Output:
                 self.plan.analyses[name],
                 found.description,
                 self.table.filter(analysis=name),
-                self.folder / name,
+                self.folder / folder_name(name),
                 {empty.key: empty.reason for empty in found.not_estimable},
             )
             for name, found in self.manifest.analyses.items()
@@ -65,10 +79,9 @@ class Output:
         }
 
     def __repr__(self) -> str:
-        lines = ["BLINDED DRY RUN: the arms were shuffled, so these findings mean nothing."] * self.manifest.blinded
+        lines = [prose.SENTENCES.text("blinded_run", format=self.manifest.format)] if self.manifest.blinded else []
         for name, findings in self.findings.items():
-            lines += [
-                name,
-                *(textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in findings),
-            ]
-        return "\n".join([*lines, "", f"Report: {self.report}"])
+            lines.append(name)
+            for finding in findings:
+                lines.append(textwrap.fill(finding, _SCREEN_WIDTH, initial_indent="  - ", subsequent_indent="    "))
+        return printable("\n".join([*lines, "", f"Report: {self.report}"]))

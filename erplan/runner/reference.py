@@ -1,17 +1,16 @@
-"""The plan's JSON Schema, and its reference page. `python -m erplan.runner.reference` prints the page."""
+"""The reference page of a plan's keys. `python -m erplan.runner.reference` prints it."""
 
-import functools
 import inspect
 import json
-import operator
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from erplan.kinds.registry import KINDS
 from erplan.plan.causal import CausalOptions
-from erplan.plan.common import DataOptions, Name, Options
+from erplan.plan.common import DataOptions, Options
 from erplan.plan.load import sections_in
 from erplan.plan.schema import Plan
 
@@ -23,6 +22,7 @@ of `erplan schema` as `erplan.schema.json` and start the plan with `#:schema erp
 for a list of one.
 """
 _OPTIONS = {name: kind.options for name, kind in KINDS.items()}
+_TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
 _SHARED: dict[type[BaseModel], str] = {
     Options: "Every analysis",
     DataOptions: "Analyses of a data set: all but `simulation`",
@@ -30,56 +30,53 @@ _SHARED: dict[type[BaseModel], str] = {
 }
 
 
-def json_schema() -> str:
-    one_of_the_kinds = functools.reduce(operator.or_, _OPTIONS.values())
-    analyses_of_any_kind = dict[Name, Annotated[one_of_the_kinds, Field(discriminator="kind")]]  # type: ignore[valid-type]
-    field = (analyses_of_any_kind, Plan.model_fields["analyses"])
-    typed = create_model("Plan", __base__=Plan, __doc__=Plan.__doc__, analyses=field)
-    schema = typed.model_json_schema()
-    analyses = schema["properties"]["analyses"]["patternProperties"]
-    for pattern, kinds in analyses.items():  # an analysis that varies another gives only what differs
-        analyses[pattern] = {"anyOf": [kinds, {"type": "object", "required": ["varies"]}]}
-    return json.dumps(schema, indent=2)
-
-
 def page() -> str:
-    parts, seen = [_INTRODUCTION], set[type[BaseModel]]([Options, *_OPTIONS.values()])
-
-    def add(model: type[BaseModel], heading: str, prefix: str, note: str = "") -> None:
-        inherited = {
-            key for base in _SHARED if issubclass(model, base) and model is not base for key in base.model_fields
-        }
-        keys = [key for key in model.model_fields if key not in inherited]
-        about = "" if model in _SHARED else f"{inspect.cleandoc(model.__doc__ or '')} {note}".strip()
-        parts.append("\n".join([f"## {heading}\n", *[f"{about}\n"] * bool(about), *_table(model, keys)]))
-        for key in keys:
-            for section in sections_in(model.model_fields[key].annotation):
-                if section not in seen:
-                    seen.add(section)
-                    add(section, f"`{prefix}{key}`", f"{prefix}{key}.")
-
-    add(Plan, "The top level", "")
+    described: set[type[BaseModel]] = {Options, *_OPTIONS.values()}
+    parts = [_INTRODUCTION, *_sections(Plan, "The top level", "", described)]
     for model, heading in _SHARED.items():
-        add(model, heading, "")
+        parts += _sections(model, heading, "", described)
     for kind, options in _OPTIONS.items():
-        add(options, f'`kind = "{kind}"`', "", f"Methods: {', '.join(f'`{method}`' for method in options.METHODS)}.")
+        parts += _sections(options, f'`kind = "{kind}"`', "", described)
     return "\n".join(parts)
 
 
-def _table(model: type[BaseModel], keys: list[str]) -> Iterator[str]:
+def _sections(model: type[BaseModel], heading: str, prefix: str, described: set[type[BaseModel]]) -> Iterator[str]:
+    """A table of a model's own keys, and one for each table within them that is not `described` yet."""
+    bases = [base for base in _SHARED if issubclass(model, base) and model is not base]
+    inherited = {name for base in bases for name in base.model_fields}
+    fields = {field.alias or name: field for name, field in model.model_fields.items() if name not in inherited}
+    yield f"## {heading}\n"
+    if _about(model):
+        yield f"{_about(model)}\n"
     yield "| key | takes | default | meaning |\n|---|---|---|---|"
     properties = model.model_json_schema()["properties"]
-    for key in keys:
-        field = model.model_fields[key]
-        default = (
-            "required"
-            if field.is_required()
-            else ""
-            if field.default in (None, (), {}, "")
-            else f"`{json.dumps(field.default)}`"
-        )
-        yield f"| `{key}` | {_takes(properties[key])} | {default} | {' '.join((field.description or '').split())} |"
+    for key, field in fields.items():
+        meaning = " ".join((field.description or "").split())
+        yield f"| `{key}` | {_takes(properties[key])} | {_default(field)} | {meaning} |"
     yield ""
+    for key, field in fields.items():
+        for section in sections_in(field.annotation):
+            if section not in described:
+                described.add(section)
+                yield from _sections(section, f"`{prefix}{key}`", f"{prefix}{key}.", described)
+
+
+def _about(model: type[BaseModel]) -> str:
+    if model in _SHARED:
+        return ""
+    about = inspect.cleandoc(model.__doc__ or "")
+    if issubclass(model, Options):
+        methods = ", ".join(f"`{method}`" for method in model.METHODS)
+        return f"{about} Methods: {methods}."
+    return about
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, (), {}, ""):
+        return ""
+    return f"`{json.dumps(field.default)}`"
 
 
 def _takes(schema: dict[str, Any]) -> str:
@@ -90,9 +87,10 @@ def _takes(schema: dict[str, Any]) -> str:
     if schema.get("type") == "array":
         inner = _takes(schema.get("items") or schema["prefixItems"][0])
         return f"list of {inner}" if "`" in inner else "list"
-    words = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
-    bounds = f" from {schema['minimum']:g} to {schema['maximum']:g}" if {"minimum", "maximum"} <= set(schema) else ""
-    return words.get(schema.get("type", ""), "table") + bounds
+    words = _TYPES.get(schema.get("type", ""), "table")
+    if "minimum" in schema and "maximum" in schema:
+        return f"{words} from {schema['minimum']:g} to {schema['maximum']:g}"
+    return words
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import polars as pl
 from erplan.data.catalog import Catalog
 from erplan.errors import Problems, Refusal, listed, nearest
 from erplan.kinds.registry import KINDS
+from erplan.plan.names import folder_name
+from erplan.plan.schema import Plan
 from erplan.runner.output import Output
 
 
@@ -17,32 +19,33 @@ def score(folder: str | Path, analysis: str, data: Mapping[str, Any]) -> pl.Data
 
     They are read, recoded, joined and derived as the plan says; a step whose columns they lack is left out.
     """
-    output, problems = Output.open(folder), Problems()
+    output = Output.open(folder)
     if analysis not in output.views:
         raise Refusal(f"{analysis!r} is not an analysis of that run. {nearest(analysis, output.views)}")
     options = output.plan.analyses[analysis]
     apply_model = KINDS[options.kind].score
-    model = output.folder / analysis / "model.npz"
+    model = output.folder / folder_name(analysis) / "model.npz"
     if apply_model is None or not model.exists() or output.manifest.blinded:
         raise Refusal(
             f"{analysis!r} saved no model to use. Unblinded runs of `subgroups` with DeepRAB, and `adverse_events`, do."
         )
-    # No data set keeps its old source, so that one left out is refused and not silently taken from the trial.
-    sets = {
-        name: old.model_copy(
-            update={
-                "path": str(data[name]) if isinstance(data.get(name), str | Path) else None,
-                "r": None,
-                "simulate": None,
-            }
-        )
-        for name, old in output.plan.data.items()
-    }
-    if unknown := set(data) - set(sets or data):
-        raise Refusal(f"{listed(unknown)} is not a data set of the plan. {nearest(min(unknown), sets)}")
-    frames = {name: given for name, given in data.items() if not isinstance(given, str | Path)}
-    catalog = Catalog(output.plan.model_copy(update={"data": sets}), Path.cwd(), frames, problems, scoring=True)
+    unknown = set(data) - set(output.plan.data or data)
+    if unknown:
+        raise Refusal(f"{listed(unknown)} is not a data set of the plan. {nearest(min(unknown), output.plan.data)}")
+    paths = {name: str(given) for name, given in data.items() if isinstance(given, str | Path)}
+    frames = {name: given for name, given in data.items() if name not in paths}
+    problems = Problems()
+    catalog = Catalog(_with_sources(output.plan, paths), Path.cwd(), frames, problems, scoring=True)
     with problems.under(""):
         scored = apply_model(options, catalog, model)
     problems.refuse()
     return scored
+
+
+def _with_sources(plan: Plan, paths: Mapping[str, str]) -> Plan:
+    """No data set keeps its old source, so that one left out is refused and not silently taken from the trial."""
+    sets = {
+        name: old.model_copy(update={"path": paths.get(name), "r": None, "simulate": None})
+        for name, old in plan.data.items()
+    }
+    return plan.model_copy(update={"data": sets})

@@ -1,84 +1,154 @@
-"""Checks an output folder against its manifest, and compares two runs."""
+"""Checks an output folder against its manifest."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-
-import polars as pl
 
 from erplan import record
 from erplan.errors import Refusal
 from erplan.plan.load import Source, located
-from erplan.record import Manifest
-from erplan.results import KEYS
-from erplan.runner.lock import changes
+from erplan.record import Lock, Manifest
+from erplan.runner import lock, run_notes
+from erplan.runner.check import check
+from erplan.runner.compare import different_results
+from erplan.runner.execute import execute
+from erplan.runner.folder import EARLIER, UNFINISHED
 from erplan.runner.output import Output
+
+_RERUN_TOLERANCE = 1e-9  # another machine's arithmetic may differ in the last of the 12 digits that are kept
+_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 def verify(folder: str | Path, *, rerun: bool = False, inputs: str | Path | None = None) -> list[str]:
-    """What is wrong with an output folder; nothing if it and its data files are as they were.
+    """What is wrong with an output folder; nothing if it, its data files, its plan and its lock are as they were.
 
     `inputs` is the folder that the plan's paths start from, if it has moved. `rerun` also runs the plan copy again.
     """
-    folder = Path(folder)
+    folder = Path(folder).resolve()
     if not folder.is_dir():
         raise Refusal(f"There is no folder {str(folder)!r}. Name one that `erplan run` wrote.")
     try:
         manifest = record.opened(Manifest, folder / record.MANIFEST)
     except Refusal as refusal:
         return [str(refusal)]
-    files = {origin.location: origin.sha256 for origin in manifest.data.values() if origin.kind == "file"}
-    beside, original = folder / manifest.plan_folder[0], Path(manifest.plan_folder[1])
-    start = Path(inputs) if inputs else beside if any(located(beside, name).exists() for name in files) else original
-    expected = {folder / name: digest for name, digest in manifest.outputs.items()}
-    expected |= {located(start, name).resolve(): digest for name, digest in files.items()}
-    faults = [
-        f"{path} {'has changed' if path.is_file() else 'is missing'}."
-        for path, digest in expected.items()
-        if not path.is_file() or record.file_digest(path) != digest
-    ]
+    start = Path(inputs).resolve() if inputs else _plan_folder(folder, manifest)
+    outputs = {folder / name: digest for name, digest in manifest.outputs.items()}
+    data = {located(start, name).resolve(): digest for name, digest in _data_files(manifest).items()}
+    plan = _source_plan(folder, manifest, start)
+
+    faults = _changed_files(outputs | data)
+    faults += _added_files(folder, {*outputs, *data, *_kept_with(plan)})
     faults += [f"The analysis {name!r} failed in this run." for name, found in manifest.analyses.items() if found.error]
-    return _rerun(folder, manifest, start) if rerun and not faults else faults
+    if rerun and not faults:
+        faults += _rerun(folder, manifest, start)
+    if plan and not _is_superseded(folder):
+        faults += _changed_plan(plan, manifest) + _changed_lock(plan.with_suffix(lock.SUFFIX), folder, manifest)
+    return faults
 
 
-def compare(first: str | Path, second: str | Path, tolerance: float = 0.0) -> list[str]:
-    """What differs between two runs: plan, data, software, and each result beyond a relative `tolerance`."""
-    a, b = Output.open(first), Output.open(second)
-
-    def setting(output: Output) -> dict[str, object]:
-        found = output.manifest
-        data = {name: origin.sha256[:16] for name, origin in found.data.items()}
-        return {"plan": output.plan.meaning(), "data": data, "versions": found.versions, "blinded": found.blinded}
-
-    return [*changes(setting(a), setting(b)), *_different_results(a, b, tolerance)]
+def _is_superseded(folder: Path) -> bool:
+    """A later run has taken its place, so the plan is known to have moved on."""
+    return folder.parent.name == EARLIER
 
 
-def _different_results(a: Output, b: Output, tolerance: float) -> list[str]:
-    left, right = (output.table.with_columns(present=True) for output in (a, b))
-    both = left.join(right, on=KEYS, how="full", coalesce=True, nulls_equal=True, maintain_order="left_right")
-    old, new = pl.col("value"), pl.col("value_right")
-    same = old.eq_missing(new) | old.is_close(new, rel_tol=tolerance, abs_tol=tolerance * 1e-3).fill_null(False)
-    lines = []
-    for row in both.filter(~same | pl.col("present").ne_missing(pl.col("present_right"))).iter_rows(named=True):
-        values = (row[f"value{side}"] if row[f"present{side}"] else "absent" for side in ("", "_right"))
-        lines.append(
-            f"{' / '.join(str(row[key]) for key in KEYS if row[key] is not None)}: {' -> '.join(map(str, values))}"
-        )
-    return lines
+def _data_files(manifest: Manifest) -> dict[str, str]:
+    return {origin.location: origin.sha256 for origin in manifest.data.values() if origin.kind == "file"}
+
+
+def _plan_folder(folder: Path, manifest: Manifest) -> Path:
+    """Where the plan lay from the output folder, if the two were moved together; otherwise where it was."""
+    relative, absolute = manifest.plan_folder
+    written_to = folder.parent.parent if _is_superseded(folder) else folder
+    beside = (written_to / relative).resolve()
+    signs = [name for name in _data_files(manifest) if not located(Path(), name).is_absolute()]
+    signs = signs or [manifest.plan_file or record.PLAN]
+    return beside if any(located(beside, name).exists() for name in signs) else Path(absolute)
+
+
+def _source_plan(folder: Path, manifest: Manifest, start: Path) -> Path | None:
+    """Where the plan's own file should be. Format 1 did not name it, but a plan or a lock there may match its copy."""
+    if manifest.format > 1:
+        if manifest.plan_file is None:
+            return None
+        places = [start / manifest.plan_file, Path(manifest.plan_folder[1], manifest.plan_file)]
+        return next((path for path in places if path.exists()), places[0])
+    copy = _locked_at(folder / record.LOCK)
+    for path in sorted(start.glob("*.toml")):
+        has_its_lock = copy is not None and _locked_at(path.with_suffix(lock.SUFFIX)) == copy
+        if has_its_lock or (path.is_file() and record.file_digest(path) == manifest.plan_sha256):
+            return path
+    return None
+
+
+def _locked_at(path: Path) -> tuple[str, str] | None:
+    """When a lock was made and of what, which no amendment alters."""
+    try:
+        found = record.opened(Lock, path)
+    except Refusal:
+        return None
+    return found.locked, found.fingerprint
+
+
+def _kept_with(plan: Path | None) -> list[Path]:
+    return [plan, plan.with_suffix(lock.SUFFIX), plan.with_suffix(run_notes.SUFFIX)] if plan else []
+
+
+def _changed_files(expected: Mapping[Path, str]) -> list[str]:
+    faults = []
+    for path, digest in expected.items():
+        if not path.is_file():
+            faults.append(f"{path} is missing.")
+        elif record.file_digest(path) != digest:
+            faults.append(f"{path} has changed.")
+    return faults
+
+
+def _added_files(folder: Path, expected: set[Path]) -> list[str]:
+    """Running the folder's own copy of a locked plan leaves a note beside it, which is no fault."""
+    expected = {*expected, folder / record.MANIFEST, (folder / record.PLAN).with_suffix(run_notes.SUFFIX)}
+    faults = []
+    for path in sorted(folder.rglob("*")):
+        of_another_run = path.relative_to(folder).parts[0] in (EARLIER, UNFINISHED)
+        is_file = path.is_symlink() or not path.is_dir()
+        if is_file and not of_another_run and path not in expected and path.name not in _LEFT_BY_FILE_MANAGERS:
+            faults.append(f"{path} was added: this run did not write it.")
+    return faults
+
+
+def _changed_plan(plan: Path, manifest: Manifest) -> list[str]:
+    """A folder may be filed without its plan, of which it has a copy."""
+    if plan.is_file() and record.file_digest(plan) != manifest.plan_sha256:
+        return [f"The plan {plan} has changed since this run. The run's own copy is {record.PLAN} in its folder."]
+    return []
+
+
+def _changed_lock(path: Path, folder: Path, manifest: Manifest) -> list[str]:
+    if record.LOCK not in manifest.outputs:
+        return []
+    if not path.is_file():
+        plan_is_there = path.with_name(manifest.plan_file or f"{path.stem}.toml").is_file()
+        return [f"The lock {path} is missing, and this run had one."] if plan_is_there else []
+    if record.file_digest(path) == manifest.outputs[record.LOCK]:
+        return []
+    if _locked_at(path) is not None and _locked_at(path) == _locked_at(folder / record.LOCK):
+        return [f"The lock {path} has changed since this run: the plan was amended."]
+    return [f"The lock {path} has changed since this run: it was edited or replaced."]
 
 
 def _rerun(folder: Path, manifest: Manifest, start: Path) -> list[str]:
-    from erplan.runner.check import check
-    from erplan.runner.execute import execute
-
-    if given := [name for name, origin in manifest.data.items() if origin.kind == "memory"]:
+    given = [name for name, origin in manifest.data.items() if origin.kind == "memory"]
+    if given:
         raise Refusal(f"The data set {given[0]!r} came from memory. Run the plan again with it, and use `compare`.")
+    if manifest.blinded and manifest.format == 1:
+        raise Refusal("erplan 0.1.0 blinded this run in a way that could show real results, so it is not repeated.")
     source = Source((folder / record.PLAN).read_bytes(), start, folder / record.PLAN)
+    checked = check(source, only=manifest.analyses, blinded=manifest.blinded)
+    faults = [
+        f"The data set {name!r} has changed."
+        for name, origin in manifest.data.items()
+        if name in checked.origins and checked.origins[name].sha256 != origin.sha256
+    ]
     with tempfile.TemporaryDirectory() as scratch:
-        checked = check(source, only=manifest.analyses, blinded=manifest.blinded)
-        again = execute(checked, Path(scratch) / "out", None, None, False)
-        changed = [
-            f"The data set {name!r} has changed."
-            for name in manifest.data
-            if checked.origins[name] != manifest.data[name]
-        ]
-        return changed + [f"On a rerun, {line}" for line in _different_results(Output.open(folder), again, 1e-9)]
+        again = execute(checked, Path(scratch) / "out", jobs=None, scheduler=None, progress=False, is_rerun=True)
+    differences = different_results(Output.open(folder).table, again.table, _RERUN_TOLERANCE)
+    return faults + [f"On a rerun, {line}" for line in differences]

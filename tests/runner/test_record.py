@@ -79,20 +79,6 @@ def test_a_rerun_agrees_and_a_comparison_lists_what_differs(plan, run, cli):
     assert all(line.startswith("later / ") and "absent ->" in line for line in differences[1:]) and differences[1:]
 
 
-def test_a_blinded_run_shuffles_arms_before_any_filter_and_marks_every_page(plan, run):
-    plan.write_text(PLAN + "where = \"arm <> 'Low dose'\"\n")
-    true, blinded = run(plan), run(plan, blinded=True)
-    assert (
-        true("difference", "p_value", method="adjusted")
-        < 1e-6
-        < 0.01
-        < blinded("difference", "p_value", method="adjusted")
-    )
-    assert blinded("patients", "n", method="adjusted", arm="Placebo") == 100
-    pages = [path for path in blinded.folder.rglob("*") if path.suffix in (".html", ".rtf", ".svg")]
-    assert len(pages) > 3 and all("BLINDED" in path.read_text() for path in pages)
-
-
 def test_earlier_results_and_foreign_files_are_never_lost(plan, run):
     out = plan.parent / "out"
     before = (run(plan, out).folder / "results.csv").read_bytes()

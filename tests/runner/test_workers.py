@@ -110,7 +110,7 @@ def test_ctrl_c_stops_everything_and_the_run_resumes_only_if_nothing_changed(
 def test_work_is_never_reused_after_the_data_changed(plan_of, trial, run, tmp_path, monkeypatch):
     plan = plan_of("summary", variables=["age"])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(importlib.import_module("erplan.runner.execute"), "write_draft", interrupted)
+        patch.setattr(importlib.import_module("erplan.runner.execute"), "drafted", interrupted)
         run(plan, tmp_path, data={"trial": trial})
     assert list((tmp_path / ".unfinished").glob("*.task"))
     assert run(plan, tmp_path, data={"trial": trial.with_columns(age=trial["age"] * 0 + 1)})("summary", "mean") == 1
