@@ -22,12 +22,13 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
     frames = {"visits": visits}
     for key in ("dosing", "episodes", "labs"):
         if isinstance(keys.get(key), dict) and "data" in keys[key]:
-            frames[key], keys[key] = keys[key]["data"], keys[key] | {"data": key}
+            frames[key] = keys[key]["data"]
+            keys[key] = keys[key] | {"data": key}
 
     def table(name: str) -> DataTable:
         return DataTable.of(name, pl.DataFrame(map(columns.plain, in_memory(frames[name]).frame)), subject)
 
     options = validated(FeatureOptions, keys)
     records = read_records(table("visits"), options, table)
-    own = in_memory(visits).frame.select(subject, options.time)[records.table.rows - 1]
-    return own.with_columns(engineer(records, options).frame)
+    as_given = in_memory(visits).frame.select(subject, options.time)[records.table.rows - 1]
+    return as_given.with_columns(engineer(records, options).frame)

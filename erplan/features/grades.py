@@ -8,44 +8,60 @@ from erplan.data import columns
 from erplan.data.table import DataTable
 from erplan.errors import Refusal, listed
 from erplan.features.options import FeatureOptions
+from erplan.features.times import last_row_by
 
-MOST_GRADES = 10
+MOST_GRADES = 10  # twice CTCAE's five; a column with more is a measurement
+NO_EPISODE = "none"
 
 
 def graded(table: DataTable, options: FeatureOptions) -> tuple[pl.Series, tuple[str, ...]]:
     """Each row's grade, numbered from 0 for the least severe, and the grades' names after merging."""
-    column = table.column(options.grade or "")
-    text, merged = columns.labels(column), {old: new for new, members in options.merge.items() for old in members}
-    order = list(options.grades)
-    if not order:
-        if len(words := text.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()):
-            raise Refusal(
-                f"{column.name!r} holds {listed(words.unique().sort())} for "
-                f"{table.who(text.is_in(words.implode()).fill_null(False))}, and no order of severity is guessed. "
-                "List the grades under `grades`, least severe first; or correct the value."
-            )
-        order = columns.levels(pl.concat([text, pl.Series(list(merged), dtype=pl.String)]))
-    if (unknown := ~text.is_in(order).fill_null(False)).any():
-        found = listed(text.filter(unknown).fill_null("missing").unique().sort())
-        raise Refusal(
-            f"{column.name!r} has an unknown grade ({found}) for {table.who(unknown)}. The grades are "
-            f"{listed(order, 12)}. Correct it, add it to `grades`, or exclude those rows with `where`."
-        )
-    names = [name for name, _ in itertools.groupby(merged.get(grade, grade) for grade in order)]
-    if len(set(names)) < len(names) or set(merged) - set(order):
+    text = columns.labels(table.column(options.grade or ""))
+    merged_into = {old: new for new, members in options.merge.items() for old in members}
+    order = list(options.grades) or _numeric_order(table, text, list(merged_into))
+    _require_known(table, text, order)
+
+    new_names = [merged_into.get(grade, grade) for grade in order]
+    names = [name for name, _ in itertools.groupby(new_names)]
+    if len(set(names)) < len(names) or not set(merged_into) <= set(order):
         raise Refusal(f"`merge` joins neighbours among the grades {listed(order, 12)}, and no others. Correct it.")
     if len(names) > MOST_GRADES:
-        raise Refusal(f"{column.name!r} has more than {MOST_GRADES} grades. Join some with `merge`.")
-    return text.replace_strict(
-        {grade: names.index(merged.get(grade, grade)) for grade in order}, return_dtype=pl.Int64
-    ), tuple(names)
+        raise Refusal(f"{text.name!r} has more than {MOST_GRADES} grades. Join some with `merge`.")
+    codes = [names.index(name) for name in new_names]
+    return text.replace_strict(order, codes, return_dtype=pl.Int64), tuple(names)
 
 
 def worst_under_way(visits: pl.DataFrame, episodes: pl.DataFrame) -> pl.Series:
-    """For each visit, the highest grade among the episodes that have started and not ended; 0 if there is none."""
+    """For each visit, the highest grade among the episodes that have started and not ended; 0 if there is none.
+
+    A grade is under way if the latest end, among its episodes that have started, is not before the visit.
+    """
     worst = pl.zeros(len(visits), pl.Int64, eager=True)
-    for (grade,), own in episodes.sort("grade", "patient", "start").group_by("grade", maintain_order=True):
-        reach = own.select("patient", "start", pl.col("end").cum_max().over("patient"))
-        found = visits.join_asof(reach, left_on="day", right_on="start", by="patient", check_sortedness=False)
-        worst = worst.set((found["end"] >= found["day"]).fill_null(False), grade)
+    for grade in episodes["grade"].unique().sort():
+        own = episodes.filter(grade=grade).sort("patient", "start")
+        own = own.select("patient", day="start", latest_end=pl.col("end").cum_max().over("patient"))
+        latest_end = own["latest_end"].gather(last_row_by(visits, own))
+        is_under_way = (visits["day"] <= latest_end).fill_null(False)
+        worst = worst.set(is_under_way, grade)
     return worst
+
+
+def _numeric_order(table: DataTable, text: pl.Series, merged: list[str]) -> list[str]:
+    """Numbers order themselves. Those that `merge` names count as grades even where nobody has them."""
+    is_word = text.is_not_null() & text.cast(pl.Float64, strict=False).is_null()
+    if is_word.any():
+        raise Refusal(
+            f"{text.name!r} holds {listed(text.filter(is_word).unique().sort())} for {table.who(is_word)}, and no "
+            "order of severity is guessed. List the grades under `grades`, least severe first; or correct the value."
+        )
+    return columns.levels(pl.concat([text, pl.Series(merged, dtype=pl.String)]))
+
+
+def _require_known(table: DataTable, text: pl.Series, order: list[str]) -> None:
+    is_unknown = ~text.is_in(order).fill_null(False)
+    if is_unknown.any():
+        unknown = text.filter(is_unknown).fill_null("missing").unique().sort()
+        raise Refusal(
+            f"{text.name!r} has an unknown grade ({listed(unknown)}) for {table.who(is_unknown)}. The grades are "
+            f"{listed(order, 12)}. Correct it, add it to `grades`, or exclude those rows with `where`."
+        )

@@ -100,7 +100,8 @@ class FeatureOptions(Keys):
     def _coherent(self) -> Self:
         if any(first > last for first, last in self.windows):
             raise ValueError("A window runs from its nearer day to its further one, as in [8, 21]. Swap them.")
-        if both := set(self.covariates) & set(self.time_varying):
+        both = set(self.covariates) & set(self.time_varying)
+        if both:
             raise ValueError(f"{min(both)!r} is under both `covariates` and `time_varying`. Keep it in one.")
         if self.grade is None and (self.episodes or self.grades or self.merge):
             raise ValueError("Name the column with the grade under `grade`.")

@@ -5,217 +5,131 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from erplan.data import columns
-from erplan.data.join import require_matching_keys
 from erplan.data.table import DataTable
-from erplan.errors import Problems, Refusal, keyed, listed, nearest
+from erplan.errors import Problems, Refusal, keyed
 from erplan.features.grades import graded, worst_under_way
-from erplan.features.options import Dosing, Episodes, FeatureOptions, Labs
+from erplan.features.options import FeatureOptions
+from erplan.features.side_tables import KEYS, Roster, read_doses, read_episodes, read_labs
 
-KEYS = ["patient", "day"]
-_DAYS = {"days": 1.0, "weeks": 7.0, "years": 365.25}
+
+@dataclass(frozen=True)
+class Measured:
+    """A number that varies in time: the covariate `source` itself, or the indicator of one of its levels."""
+
+    source: str
+    level: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}={self.level}" if self.level else self.source
+
+    @property
+    def key(self) -> str:
+        """Its column among the measurements, which no name of the user's can confuse with patient or day."""
+        return f"measured {self.name}"
 
 
 @dataclass(frozen=True)
 class Records:
-    """`table` has the visits in the order of `visits`, whose columns are patient, day and any grade (numbered from 0).
+    """Every frame but `covariates` is sorted by patient and time."""
 
-    `measurements` has patient, day, and a column `mK` for each of `measured`: its name, and the covariate that it
-    codes. `doses` has patient, start, end and dose. All three are sorted.
-    """
-
-    table: DataTable
-    visits: pl.DataFrame
+    table: DataTable  # the visits as they were given, in the order of `visits`
+    visits: pl.DataFrame  # patient, day, and any grade (numbered from 0)
     grades: tuple[str, ...]
-    covariates: pl.DataFrame
-    measurements: pl.DataFrame
-    measured: tuple[tuple[str, str], ...]
-    doses: pl.DataFrame | None
+    covariates: pl.DataFrame  # a row for each visit
+    measurements: pl.DataFrame  # patient, day, and the key of each of `measured`
+    measured: tuple[Measured, ...]
+    doses: pl.DataFrame | None  # patient, start, end and daily dose
 
 
 def read_records(table: DataTable, options: FeatureOptions, tables: Callable[[str], DataTable]) -> Records:
-    """`tables` gives the other data sets by name."""
-    if not table.subject:
-        raise Refusal("Visits are tied to patients by the subject column. Name it in place of subject = false.")
+    """`table` has the visits, and `tables` gives the other data sets by name."""
     with keyed("time"):
-        table, reader = _ordered(table, options)
-    problems, grades, doses = Problems(), tuple[str, ...](), None
-    visits = reader.keys(table, options.time)
+        roster = Roster.of(table, options)
+        table = _in_order(table, roster, options)
+    visits = roster.keys(table, options.time)
+    problems = Problems()
+
+    grades: tuple[str, ...] = ()
     if options.episodes:
         with problems.under("episodes"):
-            episodes, grades = reader.episodes(tables(options.episodes.data), options.episodes)
+            episodes, grades = read_episodes(tables(options.episodes.data), roster, options.episodes, options)
             visits = visits.with_columns(grade=worst_under_way(visits, episodes))
     elif options.grade:
         with problems.under("grade"):
             codes, grades = graded(table, options)
             visits = visits.with_columns(grade=codes)
-    covariates, own = [], dict[tuple[str, str], pl.Series]()
+
+    covariates = []
     for name in options.covariates:
         with problems.under("covariates"):
-            covariates.append(_constant(table, name, visits["patient"]))
-    in_labs = [name for name in options.time_varying if options.labs and name not in table.frame.columns]
+            covariates.append(_time_invariant(table, table.variable(name), visits["patient"]))
+
+    at_visits: dict[Measured, pl.Series] = {}
+    in_labs = []
     for name in options.time_varying:
-        with problems.under("time_varying"):
-            own |= {} if name in in_labs else _as_numbers(table.variable(name))
-    measurements = visits.select(KEYS).with_columns(column.alias(f"m{k}") for k, column in enumerate(own.values()))
+        if options.labs and name not in table.frame.columns:
+            in_labs.append(Measured(name))
+        else:
+            with problems.under("time_varying"):
+                at_visits |= _as_numbers(table.variable(name))
+    measurements = visits.select(KEYS).with_columns(values.alias(each.key) for each, values in at_visits.items())
     if options.labs:
         with problems.under("labs"):
-            labs = reader.labs(
-                tables(options.labs.data), options.labs, {name: f"m{k}" for k, name in enumerate(in_labs, len(own))}
-            )
+            labs = read_labs(tables(options.labs.data), roster, options.labs, {each.name: each.key for each in in_labs})
             measurements = measurements.join(labs, on=KEYS, how="full", coalesce=True).sort(KEYS)
+
+    doses = None
     if options.dosing:
         with problems.under("dosing"):
-            doses = reader.doses(tables(options.dosing.data), options.dosing)
+            doses = read_doses(tables(options.dosing.data), roster, options.dosing)
+
     problems.refuse()
-    return Records(table, visits, grades, pl.DataFrame(covariates), measurements, (*own, *zip(in_labs, in_labs)), doses)
+    return Records(table, visits, grades, pl.DataFrame(covariates), measurements, (*at_visits, *in_labs), doses)
 
 
-def _ordered(table: DataTable, options: FeatureOptions) -> tuple[DataTable, "_Reader"]:
-    subjects = columns.labels(table.complete(table.column(table.subject or "")).unique().sort())
-    columns.require_one_spelling(subjects.alias(table.subject or ""))
-    reader = _Reader(table, subjects, _moments(table, options.time).dtype.is_temporal(), options)
-    keys = reader.keys(table, options.time).with_row_index().sort(KEYS)
-    table = table.reordered(keys["index"])
-    again = keys.select((pl.col("patient").diff() == 0) & (pl.col("day").diff() == 0)).to_series().fill_null(False)
-    if again.any() and options.same_day_visits == "merge":
-        used = [
-            name for name in (options.grade, *options.covariates, *options.time_varying) if name in table.frame.columns
-        ]
-        same = (
-            again
-            & table.frame.select(
-                pl.all_horizontal(True, *(pl.col(name).eq_missing(pl.col(name).shift()) for name in used))
-            )[:, 0]
-        )
-        table, again = table.keep(~same, "One visit for each day"), again.filter(~same)
-    if again.any():
+def _in_order(table: DataTable, roster: Roster, options: FeatureOptions) -> DataTable:
+    """The visits by patient and time, with one row at each time."""
+    keys = roster.keys(table, options.time).with_row_index("row").sort(KEYS)
+    table = table.reordered(keys["row"])
+    is_repeat = keys.select(pl.all_horizontal(pl.col(KEYS) == pl.col(KEYS).shift())).to_series().fill_null(False)
+    if is_repeat.any() and options.same_day_visits == "merge":
+        is_copy = is_repeat & _as_the_row_before(table, options)
+        table = table.keep(~is_copy, "One visit for each day")
+        is_repeat = is_repeat.filter(~is_copy)
+    if is_repeat.any():
         raise Refusal(
-            f"There are duplicate visits at one {options.time!r} for {table.who(again)}, so the next visit is not "
-            "defined. "
-            'Keep one with `where`; or, where they agree, write same_day_visits = "merge".'
+            f"There are duplicate visits at one {options.time!r} for {table.who(is_repeat)}, so the next visit is not "
+            'defined. Keep one with `where`; or, where they agree, write same_day_visits = "merge".'
         )
-    return table, reader
+    return table
 
 
-def _moments(table: DataTable, name: str) -> pl.Series:
-    """A column of numbers or of dates. SDTM holds its dates as ISO text."""
-    column = table.column(name)
-    if (
-        column.dtype == pl.String
-        and column.cast(pl.Float64, strict=False).null_count() == len(column) > column.null_count()
-    ):
-        dates = column.str.extract(r"^(\d{4}-\d\d-\d\d)($|[T ])").str.to_date("%Y-%m-%d", strict=False)
-        if (wrong := dates.is_null() & column.is_not_null()).any():
-            raise Refusal(
-                f"{name!r} holds {column.filter(wrong)[0]!r} for {table.who(wrong)}, which is no number and no whole "
-                "ISO date. Give its format under the data set's `dates`, or exclude partial dates with `where`."
-            )
-        return dates
-    return column if column.dtype.is_temporal() else table.numbers(name)
+def _as_the_row_before(table: DataTable, options: FeatureOptions) -> pl.Series:
+    """Whether each row equals the one before it in every column that is used."""
+    is_same = pl.repeat(True, len(table), eager=True)
+    for name in (options.grade, *options.covariates, *options.time_varying):
+        if name in table.frame.columns:
+            column = table.column(name)
+            is_same &= column.eq_missing(column.shift())
+    return is_same
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Reads each table on the visits' own numbering of patients and their own kind of time."""
-
-    visits: DataTable
-    subjects: pl.Series
-    dated: bool
-    options: FeatureOptions
-
-    def days(self, table: DataTable, name: str) -> pl.Series:
-        column = _moments(table, name)
-        if column.dtype.is_temporal() != self.dated and column.null_count() < len(column):
-            raise Refusal(
-                f"{name!r} and {self.options.time!r} are not both dates or both numbers. Use one kind of time in all "
-                "tables."
-            )
-        if column.dtype.is_temporal():
-            return column.cast(pl.Date).cast(pl.Float64)
-        return column * _DAYS[self.options.time_unit]
-
-    def keys(self, table: DataTable, time: str) -> pl.DataFrame:
-        """Patient and day; the patient is null for one who has no visits."""
-        if not table.subject:
-            raise Refusal(f"{table.name!r} needs a subject column to be matched with the visits. Name it.")
-        if table.name != self.visits.name:
-            known = columns.labels(self.visits.unfiltered[self.visits.subject or ""])
-            require_matching_keys(table.subjects(), known, self.visits.name)
-        patient = table.subjects().cast(pl.Enum(self.subjects), strict=False).to_physical().cast(pl.UInt32)
-        return pl.DataFrame({"patient": patient, "day": table.complete(self.days(table, time))})
-
-    def intervals(self, table: DataTable, start: str, end: str | None) -> pl.DataFrame:
-        frame = self.keys(table, start).rename({"day": "start"})
-        frame = frame.with_columns(end=self.days(table, end).fill_null(float("inf")) if end else pl.col("start"))
-        if (backwards := frame["end"] < frame["start"]).any():
-            raise Refusal(f"{end!r} is before {start!r} for {table.who(backwards)}. Correct or exclude those rows.")
-        return frame
-
-    def episodes(self, table: DataTable, options: Episodes) -> tuple[pl.DataFrame, tuple[str, ...]]:
-        codes, grades = graded(table, self.options)
-        return self.intervals(table, options.start, options.end).with_columns(grade=codes + 1).drop_nulls(), (
-            "none",
-            *grades,
-        )
-
-    def doses(self, table: DataTable, options: Dosing) -> pl.DataFrame:
-        dose = table.complete(table.numbers(options.dose))
-        if (dose < 0).any():
-            raise Refusal(f"{options.dose!r} is negative for {table.who(dose < 0)}. Correct those rows.")
-        frame = (
-            self.intervals(table, options.start, options.end)
-            .with_columns(dose=dose)
-            .with_row_index()
-            .drop_nulls()
-            .sort("patient", "start", "end")
-        )
-        overlapping = frame.filter(pl.col("start") <= pl.col("end").shift().over("patient"))["index"]
-        if len(overlapping):
-            raise Refusal(
-                f"Doses overlap for {table.who(pl.int_range(len(table), eager=True).is_in(overlapping.implode()))}, "
-                "and would be counted twice. An interval includes its last day, and one with no end goes on. Correct "
-                "those rows."
-            )
-        return frame.drop("index")
-
-    def labs(self, table: DataTable, options: Labs, names: dict[str, str]) -> pl.DataFrame:
-        """One column for each test in `names`."""
-        tests = table.categories(options.test).cast(pl.String)
-        if absent := [name for name in names if name not in tests and table.checks_values]:
-            raise Refusal(
-                f"{absent[0]!r} is neither a column of the visits nor a test. "
-                f"{nearest(absent[0], tests.drop_nulls().unique().sort())}"
-            )
-        if not names:
-            raise Refusal(
-                f"None of its tests ({listed(tests.unique().sort())}) is under `time_varying`. List some, or remove it."
-            )
-        table = table.keep(wanted := tests.is_in(list(names)), "Tests used")
-        frame = (
-            self.keys(table, options.time)
-            .with_columns(test=tests.filter(wanted), value=table.numbers(options.value))
-            .drop_nulls()
-        )
-        means = (pl.col("value").filter(pl.col("test") == test).mean().alias(name) for test, name in names.items())
-        return frame.sort(*KEYS, "value").group_by(KEYS).agg(means)
-
-
-def _constant(table: DataTable, name: str, patient: pl.Series) -> pl.Series:
-    """A time-invariant covariate, known from the visit at which it is first recorded."""
-    frame = pl.DataFrame({"patient": patient, "value": table.variable(name)})
+def _time_invariant(table: DataTable, column: pl.Series, patient: pl.Series) -> pl.Series:
+    """A covariate that is known from the visit at which it is first recorded."""
+    frame = pl.DataFrame({"patient": patient, "value": column})
     carried = frame.select(pl.col("value").forward_fill().over("patient")).to_series()
-    if (varies := ((carried != carried.shift()) & (patient == patient.shift())).fill_null(False)).any():
+    varies = ((carried != carried.shift()) & (patient == patient.shift())).fill_null(False)
+    if varies.any():
         raise Refusal(
-            f"{name!r} is given as time-invariant, but varies within {table.who(varies)}. Move it to `time_varying`."
+            f"{column.name!r} is given as time-invariant, but varies within {table.who(varies)}. Move it to "
+            "`time_varying`."
         )
-    return carried.alias(name)
+    return carried.alias(column.name)
 
 
-def _as_numbers(column: pl.Series) -> dict[tuple[str, str], pl.Series]:
+def _as_numbers(column: pl.Series) -> dict[Measured, pl.Series]:
     """A number as it is, and a category as an indicator for each level."""
     if not isinstance(column.dtype, pl.Enum):
-        return {(column.name, column.name): column}
-    return {
-        (f"{column.name}={level}", column.name): (column == level).cast(pl.Float64) for level in column.dtype.categories
-    }
+        return {Measured(column.name): column}
+    return {Measured(column.name, level): (column == level).cast(pl.Float64) for level in column.dtype.categories}

@@ -1,154 +1,153 @@
-"""Selects a model of the next grade, and judges it against the baselines on patients outside that choice."""
+"""Selects a model of the next grade, judges it on patients outside that choice, and explains it."""
 
 import io
+import operator
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from erplan.features.engineering import Features
-from erplan.kinds.adverse_events import performance
-from erplan.kinds.adverse_events.explanation import Explained, explain, inputs_of
-from erplan.kinds.adverse_events.grade_models import SETTING_NAMES
-from erplan.kinds.adverse_events.grade_scores import Forecast
+from erplan.features.columns import TIME_ON_TREATMENT
+from erplan.kinds.adverse_events import terms
+from erplan.kinds.adverse_events.drivers import ExplainedVisits
+from erplan.kinds.adverse_events.explanation import FoldExplainer, FoldExplanation
+from erplan.kinds.adverse_events.forecast import Forecast
+from erplan.kinds.adverse_events.grade_predictor import LEARNERS, GradePredictor
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
-from erplan.kinds.adverse_events.prepare import FOLDS, PreparedVisits
-from erplan.kinds.adverse_events.selection import Candidate, Choice, Development, Search
+from erplan.kinds.adverse_events.performance import Forecasts, Scorecard
+from erplan.kinds.adverse_events.prepare import FOLDS, PreparedVisits, VisitPairs
+from erplan.kinds.adverse_events.selection import MARKOV_TABLE, Choice, Development, Search
+from erplan.kinds.adverse_events.terms import CARRY_FORWARD, MARKOV, SELECTED
 from erplan.learners import storage
 from erplan.learners.folds import assign_folds
 from erplan.parallel import spread
 from erplan.results import Results
 from erplan.seeds import Seed
 
-NO_COVARIATES = "no covariates"
-
 
 def analyse(options: AdverseEventsOptions, prepared: PreparedVisits, seed: Seed) -> Results:
-    used, grades, results = prepared.cohort == "development", prepared.description.levels, Results()
-    y, patients, frame = prepared.y[used], prepared.patients[used], prepared.features.frame.filter(used)
-    rarity = np.argsort(np.argsort(-np.bincount(y)))  # patients are dealt by the rarest grade that they reach
-    data = Development(
-        Features(frame, prepared.features.columns),
-        y,
-        len(grades),
-        assign_folds(FOLDS, (seed / "folds").rng(), rarity[y], patients),
-    )
-    search = Search(
-        data,
-        options.engineerings if options.time_varying else options.engineerings[:1],
-        options.learners,
-        seed / "search",
-    )
+    grades = prepared.description.levels
+    visits = prepared.development
+    data = Development(visits.features, visits.y, len(grades), _folds(visits, seed / "folds"))
+    # Without a time-varying covariate, all engineerings are the same.
+    engineerings = options.engineerings if options.time_varying else options.engineerings[:1]
+    search = Search(data, engineerings, options.learners, seed / "search")
     choices = [search.choose(unseen=fold) for fold in search.folds]
+    final = search.choose()
 
-    def forecast(probabilities: np.ndarray, rows: np.ndarray = used) -> Forecast:
-        return Forecast(probabilities, prepared.y[rows], prepared.current[rows], prepared.patients[rows])
+    is_shown = _visits_of_one_patient(visits, options.patient)
+    values = visits.values.select(pl.all().to_physical().cast(pl.Float64)).to_numpy()
+    explainer = FoldExplainer(data, values, _ablations(options), is_shown, seed / "explanation")
+    explanations, predictor = _explain_and_refit(explainer, choices, final, seed / "final")
 
-    crossed = {name: forecast(found) for name, found in _out_of_sample(search, choices).items()}
-    crossed["carry_forward"] = forecast(np.eye(len(grades))[prepared.current[used]])
-    performance.add_all(results, crossed, grades, frame, options.subgroups, seed / "performance")
+    results = Results()
+    scorecard = Scorecard(results, grades, options.confidence)
+    forecasts = _with_carry_forward(search.out_of_sample(choices), visits, prepared)
+    _add_performance(scorecard, forecasts, options, prepared, seed / "performance")
+    _add_choice(results, final, choices)
+    markov = data.refit(MARKOV_TABLE, np.ones(len(visits), bool), seed)
+    for cohort, held_out in prepared.held_out.items():
+        predicted = {SELECTED: predictor(held_out.features.frame), MARKOV: markov(held_out.features.frame)}
+        scorecard.add_within(_with_carry_forward(predicted, held_out, prepared), seed / cohort, group=cohort)
+    refits = {name: data.gathered([fold.refits[name] for fold in explanations]) for name in explanations[0].refits}
+    scorecard.add_refits({name: _forecast(refit, visits) for name, refit in refits.items()}, seed / "refits")
+    explained = ExplainedVisits.of(explanations, visits.values, grades)
+    explained.add_importance(results)
 
-    final, everyone = search.choose(), np.ones(len(y), bool)
-    predictor = final.calibrated(data.refit(final.best, everyone, seed / "final"))
-    results.add(
-        "selected",
-        "choice",
-        level=final.best.name,
-        calibrated=final.calibrate,
-        folds=sum(c.best.name == final.best.name for c in choices),
-    )
-    for learner, value in final.best.settings:
-        results.add("selected", "setting", group=learner, variable=SETTING_NAMES[learner], estimate=value)
-    models = {"selected": predictor, "markov": data.refit(Candidate(""), everyone, seed)}
-    for cohort in ("external", "follow-up"):
-        if (rows := prepared.cohort == cohort).any():
-            found = {
-                name: forecast(model(prepared.features.frame.filter(rows)), rows) for name, model in models.items()
-            }
-            found["carry_forward"] = forecast(np.eye(len(grades))[prepared.current[rows]], rows)
-            performance.add_scores(results, found, grades, seed / cohort, group=cohort)
-
-    subjects = prepared.table.subjects().filter(used)
-    changes = np.bincount(patients, y != prepared.current[used])
-    shown = (subjects == (options.patient or subjects[int(np.argmax(changes[patients]))])).to_numpy()
-    ablations = dict(options.ablations)
-    if options.covariates or options.time_varying:
-        ablations[NO_COVARIATES] = (*options.covariates, *options.time_varying)
-    explained = spread("explaining", partial(explain, data, ablations, shown, seed / "explanation"), enumerate(choices))
-    refits = {
-        name: forecast(_gathered(data.folds, [fold.refits[name] for fold in explained])) for name in explained[0].refits
-    }
-    performance.add_refits(results, refits, seed / "refits")
-
-    each = pl.DataFrame(
-        {
-            "subject": subjects,
-            "time": prepared.table.frame[options.time].filter(used),
-            "days": frame["time_on_treatment"],
-        }
-    )
-    each = each.with_columns(
-        grade=pl.Series(grades)[prepared.current[used]], next_grade=pl.Series(grades)[y], fold=data.folds + 1
-    )
-    results.files["predictions.csv"] = each.with_columns(
-        pl.Series(f"p_{g}", p) for g, p in zip(grades, crossed["selected"].probabilities.T)
-    )
-    results.files["shap.csv"] = _add_importance(results, data, explained, grades, each, shown)
-    storage.save((predictor, grades), saved := io.BytesIO())
-    results.files["model.npz"] = saved.getvalue()
+    predictions = _predictions(prepared, data.folds, forecasts[SELECTED])
+    results.files["predictions.csv"] = predictions
+    results.files["shap.csv"] = explained.by_visit(predictions, is_shown)
+    results.files["model.npz"] = _saved(predictor, grades)
     return results
 
 
-def _out_of_sample(search: Search, choices: list[Choice]) -> dict[str, np.ndarray]:
-    """Each fold as predicted by what the other folds chose: the model, its settings and its calibration."""
-    parts: dict[str, list[np.ndarray]] = {"selected": [], "isotonic": [], "uncalibrated": []}
-    for fold, choice in enumerate(choices):
-        held = search.data.folds == fold
-        raw = search.predictions(choice.best)[held]
-        found = {
-            "selected": choice.isotonic(raw) if choice.calibrate else raw,
-            "isotonic": choice.isotonic(raw),
-            "uncalibrated": raw,
-        }
-        for name, probabilities in (found | {c.name: search.predictions(c)[held] for c in choice.tuned}).items():
-            parts.setdefault(name, []).append(probabilities)
-    return {name: _gathered(search.data.folds, found) for name, found in parts.items()}
+def _folds(visits: VisitPairs, seed: Seed) -> np.ndarray:
+    """Patients are dealt to the folds by the rarest grade that they reach."""
+    commonest_first = np.argsort(-np.bincount(visits.y))
+    rarity = np.argsort(commonest_first)
+    return assign_folds(FOLDS, seed.rng(), rarity[visits.y], visits.patients)
 
 
-def _gathered(folds: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
-    whole = np.empty((len(folds), parts[0].shape[1]))
-    whole[np.argsort(folds, kind="stable")] = np.concatenate(parts)
-    return whole
+def _visits_of_one_patient(visits: VisitPairs, patient: str | None) -> np.ndarray:
+    """Of the plan's patient, or else of the one whose grade changed most often."""
+    if patient is None:
+        changes = np.bincount(visits.patients, visits.y != visits.current)
+        return visits.patients == changes.argmax()
+    return (visits.subjects == patient).to_numpy()
 
 
-def _add_importance(
-    results: Results,
-    data: Development,
-    explained: list[Explained],
-    grades: tuple[str, ...],
-    each: pl.DataFrame,
-    shown: np.ndarray,
-) -> pl.DataFrame:
-    """Add each input's mean absolute SHAP value, and return the values by visit."""
-    rows, sampled, shap = (
-        np.concatenate([getattr(fold, name) for fold in explained]) for name in ("rows", "sampled", "shap")
-    )
-    frames, frame = [], data.features.frame
-    for name, values in zip(inputs_of(data), shap.transpose(1, 0, 2)):
-        importance = np.abs(values[sampled]).mean(0)
-        results.add("selected", "importance", variable=name, estimate=importance.sum())
-        for grade, part in zip(grades, importance):
-            results.add("selected", "importance_by_grade", variable=name, level=grade, estimate=part)
-        value = frame[next(column.name for column in data.features.columns if column.source == name)]
-        about = {
-            "variable": pl.lit(name),
-            "value": value.to_physical().cast(pl.Float64)[rows],
-            "sampled": sampled,
-            "shown": shown[rows],
-        }
-        frames.append(
-            each.select("subject", "days")[rows].with_columns(
-                **about, **{f"shap_{g}": v for g, v in zip(grades, values.T)}
-            )
-        )
-    return pl.concat(frames)
+def _ablations(options: AdverseEventsOptions) -> dict[str, tuple[str, ...]]:
+    ablations = dict(options.ablations)
+    if options.all_covariates:
+        ablations[terms.NO_COVARIATES] = options.all_covariates
+    return ablations
+
+
+def _explain_and_refit(
+    explainer: FoldExplainer, choices: list[Choice], final: Choice, seed: Seed
+) -> tuple[list[FoldExplanation], GradePredictor]:
+    """Each fold's best learned model is explained, even where the Markov table beat it.
+
+    The fit on all patients is one more task beside those, so that it keeps no worker waiting.
+    """
+    everyone = np.ones(len(explainer.data.y), bool)
+    tasks: list[Callable[[], Any]] = [partial(explainer, fold, choice.learned) for fold, choice in enumerate(choices)]
+    tasks.append(partial(explainer.data.refit, final.best, everyone, seed))
+    *explanations, predictor = spread("explaining", operator.call, tasks)
+    return explanations, final.calibrated(predictor)
+
+
+def _forecast(probabilities: np.ndarray, visits: VisitPairs) -> Forecast:
+    return Forecast(probabilities, visits.y, visits.current, visits.patients)
+
+
+def _with_carry_forward(predicted: dict[str, np.ndarray], visits: VisitPairs, prepared: PreparedVisits) -> Forecasts:
+    """The selected model and the two baselines come first."""
+    carried = np.eye(len(prepared.description.levels))[visits.current]
+    in_order = {SELECTED: predicted[SELECTED], MARKOV: predicted[MARKOV], CARRY_FORWARD: carried} | predicted
+    return {method: _forecast(probabilities, visits) for method, probabilities in in_order.items()}
+
+
+def _add_performance(
+    scorecard: Scorecard, forecasts: Forecasts, options: AdverseEventsOptions, prepared: PreparedVisits, seed: Seed
+) -> None:
+    visits = prepared.development
+    scorecard.add_overall(forecasts, seed)
+    for name in options.subgroups:
+        scorecard.add_subgroups(forecasts, visits.values[name], seed)
+    highest = len(scorecard.grades) - 1
+    scorecard.add_rise(terms.ONSET, terms.ONSET_GAIN, forecasts, visits.current == 0)
+    can_worsen = (visits.current > 0) & (visits.current < highest)
+    scorecard.add_rise(terms.WORSENING, terms.WORSENING_GAIN, forecasts, can_worsen)
+    scorecard.add_reliability(forecasts)
+    scorecard.add_predictive_check(forecasts[SELECTED], visits.values[TIME_ON_TREATMENT].to_numpy(), seed)
+    scorecard.add_transitions(forecasts[SELECTED], scorecard.grades)
+
+
+def _add_choice(results: Results, final: Choice, choices: list[Choice]) -> None:
+    agreeing = sum(choice.best.name == final.best.name for choice in choices)
+    results.add(SELECTED, terms.CHOICE, {"calibrated": final.calibrate, "folds": agreeing}, level=final.best.name)
+    for learner, value in final.best.settings:
+        results.add(SELECTED, terms.SETTING, {"estimate": value}, group=learner, variable=LEARNERS[learner].SETTING)
+
+
+def _predictions(prepared: PreparedVisits, folds: np.ndarray, forecast: Forecast) -> pl.DataFrame:
+    visits = prepared.development
+    grades = prepared.description.levels
+    about = {
+        "subject": visits.subjects,
+        "time": visits.times,
+        "days": visits.values[TIME_ON_TREATMENT],
+        "grade": pl.Series(grades)[visits.current],
+        "next_grade": pl.Series(grades)[visits.y],
+        "fold": folds + 1,
+    }
+    return pl.DataFrame(about | {f"p_{grade}": p for grade, p in zip(grades, forecast.probabilities.T)})
+
+
+def _saved(predictor: GradePredictor, grades: tuple[str, ...]) -> bytes:
+    content = io.BytesIO()
+    storage.save((predictor, grades), content)
+    return content.getvalue()

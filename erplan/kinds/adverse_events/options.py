@@ -1,28 +1,29 @@
 """The plan's keys for `kind = "adverse_events"`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from erplan.features.options import FeatureOptions
+from erplan.kinds.adverse_events.terms import CARRY_FORWARD, MARKOV, SELECTED
 from erplan.plan.common import DataOptions, Distinct, Label, Listed, Names, Positive
 
-LEARNERS = ("random_forest", "xgboost", "logistic")
+LearnerName = Literal["random_forest", "xgboost", "logistic"]
 
 
 class AdverseEventsOptions(FeatureOptions, DataOptions):
     """Predicts the grade at the next visit. `data` has a row for each visit. Both baselines are always run."""
 
-    METHODS = ("selected", "carry_forward", "markov")
+    METHODS = (SELECTED, CARRY_FORWARD, MARKOV)
 
     kind: Literal["adverse_events"]
     grade: str
     """The column with the grade, at each visit or in `episodes`."""
+    label: str | None = None
+    """What the findings call the event, as in "edema"."""
     horizon: Positive | None = None
     """Predict the first visit at least this many days ahead, in place of the next one."""
-    learners: Annotated[
-        tuple[Literal["random_forest", "xgboost", "logistic"], ...], Field(min_length=1), Listed, Distinct
-    ] = LEARNERS  # type: ignore[assignment]
+    learners: Annotated[tuple[LearnerName, ...], Field(min_length=1), Listed, Distinct] = get_args(LearnerName)
     """The learners to try on each engineering. Their average is tried too."""
     external: str | None = None
     """The condition that marks the patients of an external cohort, who take no part in fitting."""
@@ -34,6 +35,10 @@ class AdverseEventsOptions(FeatureOptions, DataOptions):
     """Covariates by which to break performance down: by level, or in terciles of a number."""
     patient: Label | None = None
     """The patient whose risk is drawn over time; by default the one whose grade changed most often."""
+
+    @property
+    def all_covariates(self) -> tuple[str, ...]:
+        return (*self.covariates, *self.time_varying)
 
     @property
     def unblinding_columns(self) -> tuple[str, ...]:

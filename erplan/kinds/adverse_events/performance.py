@@ -1,118 +1,141 @@
 """The rows that say how well each model predicts."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import polars as pl
 
 from erplan.inference.proportions import quantile_bins, reliability
-from erplan.kinds.adverse_events.grade_scores import Forecast
-from erplan.results import Results
+from erplan.kinds.adverse_events import terms
+from erplan.kinds.adverse_events.forecast import Confusion, Forecast, percentile_interval
+from erplan.kinds.adverse_events.terms import CARRY_FORWARD, ISOTONIC, MARKOV, SELECTED
+from erplan.results import Place, Results, Term
 from erplan.seeds import Seed
-from erplan.trial.checked import levels_of
 
-_MAIN = ("selected", "markov", "carry_forward")
+Forecasts = Mapping[str, Forecast]  # by method, all of the same visits
 
-
-def add_all(
-    results: Results,
-    forecasts: Mapping[str, Forecast],
-    grades: tuple[str, ...],
-    frame: pl.DataFrame,
-    subgroups: tuple[str, ...],
-    seed: Seed,
-) -> None:
-    main, selected = {name: forecasts[name] for name in _MAIN}, forecasts["selected"]
-    add_scores(results, main | dict(forecasts), grades, seed)
-    for name in subgroups:
-        for level, rows in _levels(frame[name]):
-            add_scores(
-                results, {method: found[rows] for method, found in main.items()}, grades, seed, "subgroup", name, level
-            )
-    at_risk = {
-        "onset": selected.current == 0,
-        "worsening": (selected.current > 0) & (selected.current < len(grades) - 1),
-    }
-    for term, rows in at_risk.items():
-        if rows.any():
-            rises = {name: forecasts[name][rows].of_a_rise() for name in _MAIN[:2]}
-            for name, rise in rises.items():
-                results.add(
-                    name,
-                    term,
-                    rise.mean(rise.log_losses()).interval(),
-                    auroc=rise.auroc(),
-                    n=rows.sum(),
-                    events=rise.y.sum(),
-                )
-            results.add(
-                "selected", f"{term}_gain", rise.mean(rise.log_losses() - rises["selected"].log_losses()).tested()
-            )
-    for name in ("selected", "isotonic"):
-        for code, grade in enumerate(grades):
-            for level, statistics in reliability(forecasts[name].probabilities[:, code], selected.y == code):
-                results.add(name, "reliability", statistics, group=grade, level=level)
-    days = frame["time_on_treatment"].to_numpy()
-    bins = quantile_bins(days, 8)
-    for rows in (bins == index for index in range(bins.max() + 1)):
-        for grade, statistics in zip(grades, selected[rows].predictive_check(seed.rng())):
-            results.add("selected", "predictive_check", statistics, level=grade, at=np.median(days[rows]))
-    for code, grade in enumerate(grades):
-        for following, count in zip(grades, np.bincount(selected.y[selected.current == code], minlength=len(grades))):
-            results.add("observed", "transitions", group=grade, level=following, n=count)
+_PERIODS = 8  # of the predictive check: enough to show a drift, with an eighth of the visits in each
 
 
-def add_scores(
-    results: Results,
-    forecasts: Mapping[str, Forecast],
-    grades: tuple[str, ...],
-    seed: Seed,
-    group: str | None = None,
-    variable: str | None = None,
-    level: str | None = None,
-) -> None:
-    """`gain` is the Markov model's log loss less a method's. Carrying forward is certain, and so has no log loss."""
-    for method, found in forecasts.items():
-        scores = {"ranked_probability_score": found.mean(found.ranked_probability_scores()).interval()}
-        if method != "carry_forward":
-            scores["log_loss"] = found.mean(found.log_losses()).interval() | {"n": len(found.y)}
-        if method not in _MAIN[1:] and "markov" in forecasts:
-            baseline = forecasts["markov"].log_losses()
-            scores["gain"] = found.mean(baseline - found.log_losses()).tested() | {
-                "share": 1 - found.log_losses().mean() / baseline.mean()
+@dataclass(frozen=True)
+class Scorecard:
+    """Adds the scores of forecasts to an analysis's results."""
+
+    results: Results
+    grades: tuple[str, ...]
+    confidence: float
+
+    def add_overall(self, forecasts: Forecasts, seed: Seed) -> None:
+        for method, forecast in forecasts.items():
+            confusion = Confusion.of(forecast, seed.rng())
+            self._add_scores(terms.OVERALL, method, forecasts, confusion)
+            self._add_by_grade(terms.PRECISION, method, confusion.precision(), confusion.predicted[0], "predicted")
+            self._add_by_grade(terms.RECALL, method, confusion.recall(), confusion.observed[0], "observed")
+
+    def add_within(self, forecasts: Forecasts, seed: Seed, **place: Unpack[Place]) -> None:
+        """The selected model and the baselines, in a held-out cohort or a subgroup."""
+        for method in (SELECTED, MARKOV, CARRY_FORWARD):
+            self._add_scores(terms.WITHIN, method, forecasts, Confusion.of(forecasts[method], seed.rng()), **place)
+
+    def add_subgroups(self, forecasts: Forecasts, covariate: pl.Series, seed: Seed) -> None:
+        for level, rows in levels_or_terciles(covariate):
+            within = {method: forecast[rows] for method, forecast in forecasts.items()}
+            self.add_within(within, seed, group=terms.SUBGROUP, variable=covariate.name, level=level)
+
+    def add_rise(self, term: Term, gain_term: Term, forecasts: Forecasts, at_risk: np.ndarray) -> None:
+        """How well a rise in grade is foretold, at some of the visits."""
+        if not at_risk.any():
+            return
+        current = forecasts[SELECTED].current[at_risk]
+        rises = {method: forecasts[method][at_risk].of_exceeding(current) for method in (SELECTED, MARKOV)}
+        for method, rise in rises.items():
+            log_loss = rise.mean(rise.log_losses()).interval(self.confidence)
+            self.results.add(method, term, log_loss | {"auroc": rise.auroc(), "n": len(rise.y), "events": rise.y.sum()})
+        self.results.add(SELECTED, gain_term, rises[SELECTED].gain_over(rises[MARKOV]).tested(self.confidence))
+
+    def add_reliability(self, forecasts: Forecasts) -> None:
+        for method in (SELECTED, ISOTONIC):
+            forecast = forecasts[method]
+            for code, grade in enumerate(self.grades):
+                for level, statistics in reliability(forecast.probabilities[:, code], forecast.y == code):
+                    self.results.add(method, terms.RELIABILITY, statistics, group=grade, level=level)
+
+    def add_predictive_check(self, forecast: Forecast, days: np.ndarray, seed: Seed) -> None:
+        """In each period, each grade's observed share, and the central 95% of its shares if the model is right."""
+        periods = quantile_bins(days, _PERIODS)
+        for period in np.unique(periods):
+            rows = periods == period
+            within = forecast[rows]
+            rng = seed.rng()
+            for code, grade in enumerate(self.grades):
+                lower, upper = np.quantile(within.simulated_shares(code, rng), [0.025, 0.975])
+                shares = {
+                    "observed": np.mean(within.y == code),
+                    "predicted": within.probabilities[:, code].mean(),
+                    "limit_lower": lower,
+                    "limit_upper": upper,
+                }
+                self.results.add(SELECTED, terms.PREDICTIVE_CHECK, shares, level=grade, at=np.median(days[rows]))
+
+    def add_transitions(self, forecast: Forecast, current_grades: tuple[str, ...]) -> None:
+        for code, current in enumerate(current_grades):
+            counts = np.bincount(forecast.y[forecast.current == code], minlength=len(self.grades))
+            for following, count in zip(self.grades, counts):
+                self.results.add(terms.OBSERVED, terms.TRANSITIONS, {"n": count}, group=current, level=following)
+
+    def add_refits(self, refits: Mapping[str, Forecast], seed: Seed) -> None:
+        """By how much each refit on fewer inputs raises the log loss of the same model with all of them."""
+        for name, refit in refits.items():
+            scores = {
+                "log_loss": refit.log_losses().mean(),
+                "weighted_f1": Confusion.of(refit, seed.rng()).weighted_f1()[0],
             }
-        for term, grade, statistics in found.classification(seed.rng()):
-            if grade is None:
-                scores[term] = statistics
-            elif group is None:
-                results.add(method, term, statistics, level=grades[grade])
-        for term, statistics in scores.items():
-            # Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick
-            # out.
-            results.add(
-                method, f"{term}_within" if group else term, statistics, group=group, variable=variable, level=level
-            )
+            if name != terms.ALL_INPUTS:
+                scores = refits[terms.ALL_INPUTS].gain_over(refit).tested(self.confidence) | scores
+            self.results.add(SELECTED, terms.REFIT, scores, group=name)
 
+    def _add_scores(
+        self, named: terms.ScoreTerms, method: str, forecasts: Forecasts, confusion: Confusion, **place: Unpack[Place]
+    ) -> None:
+        forecast = forecasts[method]
 
-def add_refits(results: Results, refits: Mapping[str, Forecast], seed: Seed) -> None:
-    """Each refit on fewer inputs, against the same model with all of them (which has no name)."""
-    whole = refits[""].log_losses()
-    for name, found in refits.items():
-        f1 = next(found.classification(seed.rng()))[2]["estimate"]
-        loss = found.mean(found.log_losses() - whole).tested() if name else {}
-        results.add(
-            "selected", "refit", loss, group=name or "all inputs", log_loss=found.log_losses().mean(), weighted_f1=f1
+        def add(term: Term, statistics: Mapping[str, float]) -> None:
+            self.results.add(method, term, statistics, **place)
+
+        add(
+            named.ranked_probability_score,
+            forecast.mean(forecast.ranked_probability_scores()).interval(self.confidence),
         )
+        if method != CARRY_FORWARD:  # which is certain, so that its first miss has an infinite loss
+            add(named.log_loss, forecast.mean(forecast.log_losses()).interval(self.confidence) | {"n": len(forecast.y)})
+        if method not in (CARRY_FORWARD, MARKOV):
+            share = 1 - forecast.log_losses().mean() / forecasts[MARKOV].log_losses().mean()
+            add(named.gain, forecast.gain_over(forecasts[MARKOV]).tested(self.confidence) | {"share": share})
+        add(named.weighted_f1, percentile_interval(confusion.weighted_f1(), self.confidence))
+        add(named.macro_f1, percentile_interval(confusion.macro_f1(), self.confidence))
+
+    def _add_by_grade(self, term: Term, method: str, samples: np.ndarray, totals: np.ndarray, counted: str) -> None:
+        for grade, own, total in zip(self.grades, samples.T, totals):
+            if total:
+                self.results.add(method, term, percentile_interval(own, self.confidence), level=grade)
+            else:
+                empty = dict.fromkeys(term.statistics)
+                self.results.add(method, term, empty, level=grade, reason=f"this grade was never {counted}")
 
 
-def _levels(column: pl.Series) -> Iterator[tuple[str, np.ndarray]]:
-    """A category's levels, or a number's terciles."""
-    if levels := levels_of(column):
-        masks = ((level, (column == level).fill_null(False).to_numpy()) for level in levels)
-        yield from ((level, rows) for level, rows in masks if rows.any())
+def levels_or_terciles(column: pl.Series) -> Iterator[tuple[str, np.ndarray]]:
+    """The label and the rows of each level of a category, or each third of a number. A missing value is in none."""
+    if isinstance(column.dtype, pl.Enum):
+        for level in column.drop_nulls().unique().sort():
+            yield level, (column == level).fill_null(False).to_numpy()
         return
-    values = column.to_numpy()
-    bins = np.full(len(values), -1)
-    bins[~np.isnan(values)] = quantile_bins(values[~np.isnan(values)], 3)
-    for rows in (bins == index for index in range(bins.max() + 1)):
-        yield " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values[rows].min(), values[rows].max()))), rows
+    values = column.cast(pl.Float64).to_numpy()
+    is_known = ~np.isnan(values)
+    terciles = np.full(len(values), -1)
+    terciles[is_known] = quantile_bins(values[is_known], 3)
+    for tercile in range(terciles.max() + 1):
+        rows = terciles == tercile
+        ends = dict.fromkeys([f"{values[rows].min():.4g}", f"{values[rows].max():.4g}"])
+        yield " to ".join(ends), rows

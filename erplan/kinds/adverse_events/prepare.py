@@ -8,124 +8,165 @@ import polars as pl
 from erplan.data.population import population
 from erplan.data.table import DataTable
 from erplan.errors import Problems, Refusal, listed, nearest
-from erplan.features.engineering import Features, engineer
+from erplan.features.columns import Features
+from erplan.features.engineering import engineer, value_of_each_input
 from erplan.features.records import Records, read_records
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
+from erplan.kinds.adverse_events.terms import EXTERNAL, FOLLOW_UP
 from erplan.record import Description
 from erplan.trial.context import Context, Prepared, variables
 
-FOLDS = 5
-FEWEST_PATIENTS = 20
+FOLDS = 5  # as in the paper, whose test set is a fifth of the patients
+FEWEST_PATIENTS = 4 * FOLDS
+
+
+@dataclass(frozen=True)
+class VisitPairs:
+    """Visits that have a later one. Grades and patients are numbered from 0."""
+
+    subjects: pl.Series
+    times: pl.Series  # as the data give them
+    features: Features
+    values: pl.DataFrame  # one column for each input, with its value at the visit
+    current: np.ndarray
+    y: np.ndarray  # the grade at the later visit
+    patients: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray) -> "VisitPairs":
+        return VisitPairs(
+            self.subjects.filter(rows),
+            self.times.filter(rows),
+            self.features.filter(rows),
+            self.values.filter(rows),
+            self.current[rows],
+            self.y[rows],
+            self.patients[rows],
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedVisits(Prepared):
-    """One row for each visit that has a later one. `cohort` is development, external or follow-up."""
+    """`held_out` has the external cohort and the later follow-up, where the plan names them."""
 
-    table: DataTable
-    features: Features
-    y: np.ndarray
-    current: np.ndarray
-    patients: np.ndarray
-    cohort: np.ndarray
+    development: VisitPairs
+    held_out: dict[str, VisitPairs]
 
 
 def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
     records = read_records(population(context.catalog, options), options, context.catalog.table)
-    features, visits, problems = engineer(records, options), records.visits, Problems()
-    later = visits.with_row_index().select("patient", "day", target="index")
-    wanted = visits.select("patient", pl.col("day") + (options.horizon or 0))
-    target = wanted.join_asof(
-        later,
-        on="day",
-        by="patient",
-        strategy="forward",
-        allow_exact_matches=bool(options.horizon),
-        check_sortedness=False,
-    )["target"]
-    paired = target.is_not_null()
-    table = records.table.keep(paired, "Visits that have a later one to predict")
-    cohort, target = np.full(len(table), "development"), target.drop_nulls()
-    if options.follow_up:
-        with problems.under("follow_up"):
-            cohort[
-                _marked(records, options.follow_up, pl.col("mark").cum_max(), "every visit after some time").gather(
-                    target
-                )
-            ] = "follow-up"
+    features = engineer(records, options)
+    later = _later_visits(records.visits, options.horizon)
+    is_paired = later.is_not_null().to_numpy()
+    table = records.table.keep(pl.Series(is_paired), "Visits that have a later one to predict")
+    grade = records.visits["grade"]
+    pairs = VisitPairs(
+        subjects=table.subjects(),
+        times=table.column(options.time),
+        features=features.filter(is_paired),
+        values=value_of_each_input(records, options).filter(is_paired),
+        current=grade.filter(is_paired).to_numpy(),
+        y=grade.gather(later.drop_nulls()).to_numpy(),
+        patients=records.visits["patient"].filter(is_paired).to_numpy().astype(int),
+    )
+
+    problems = Problems()
+    is_external = np.zeros(len(pairs), bool)
+    is_follow_up = np.zeros(len(pairs), bool)
     if options.external:
         with problems.under("external"):
-            cohort[
-                _marked(records, options.external, pl.col("mark").max(), "all of a patient's visits or none").filter(
-                    paired
-                )
-            ] = "external"
-    y, patients = visits["grade"].gather(target).to_numpy(), visits["patient"].filter(paired).to_numpy().astype(int)
-    _require_enough(table, records.grades, y, patients, cohort == "development", problems)
-    inputs = list(dict.fromkeys(column.source for column in features.columns))
-    for name, left_out in options.ablations.items():
-        for unknown in set(left_out) - set(inputs):
-            problems.add(f"ablations.{name}", f"{unknown!r} is not an input. {nearest(unknown, inputs)}")
-        if set(left_out) >= set(inputs):
-            problems.add(f"ablations.{name}", "That leaves no input at all. Keep one.")
-    for name in set(options.subgroups) - set(options.covariates):
-        problems.add("subgroups", f"{name!r} is not under `covariates`. {nearest(name, options.covariates)}")
-    if options.patient and options.patient not in table.subjects().filter(cohort == "development"):
-        problems.add(
-            "patient", f"{options.patient!r} has no visit to predict among the patients used for fitting. Name another."
-        )
+            is_external = _external(records, options.external).filter(is_paired).to_numpy()
+    if options.follow_up:
+        with problems.under("follow_up"):
+            is_follow_up = _follow_up(records, options.follow_up).gather(later.drop_nulls()).to_numpy() & ~is_external
+    is_development = ~is_external & ~is_follow_up
+    _check_enough(table, pairs, is_development, records.grades, problems)
+    _check_names(options, features.inputs, pairs.subjects.filter(is_development), problems)
     problems.refuse()
-    own = pl.DataFrame(
-        records.table.variable(name) for name in options.time_varying if name in records.table.frame.columns
-    )
+
+    at_visits = [records.table.variable(name) for name in options.time_varying if name in table.frame.columns]
     description = Description(
         methods=options.METHODS,
         flow=table.flow,
-        covariates=(*variables(records.covariates), *variables(own)),
+        covariates=(*variables(records.covariates), *variables(pl.DataFrame(at_visits))),
         outcome=options.grade,
         levels=records.grades,
-        titles={name: title for name, title in table.titles.items() if name in inputs},
+        titles={name: title for name, title in table.titles.items() if name in options.all_covariates},
     )
-    return PreparedVisits(
-        description=description,
-        table=table,
-        features=Features(features.frame.filter(paired), features.columns),
-        y=y,
-        current=visits["grade"].filter(paired).to_numpy(),
-        patients=patients,
-        cohort=cohort,
-    )
+    cohorts = {EXTERNAL: is_external, FOLLOW_UP: is_follow_up}
+    held_out = {cohort: pairs[rows] for cohort, rows in cohorts.items() if rows.any()}
+    return PreparedVisits(description=description, development=pairs[is_development], held_out=held_out)
 
 
-def _marked(records: Records, condition: str, closed: pl.Expr, what: str) -> pl.Series:
-    """The visits that meet a condition, which must be the same once `closed` within each patient."""
+def _later_visits(visits: pl.DataFrame, horizon: float | None) -> pl.Series:
+    """For each visit, the row of the patient's next one, or first one at least `horizon` days later; else null."""
+    rows = visits.select("patient", "day").with_row_index("row")
+    if horizon is None:
+        return rows.select(pl.col("row").shift(-1).over("patient")).to_series()
+    wanted = visits.select("patient", day=pl.col("day") + horizon)
+    return wanted.join_asof(rows, on="day", by="patient", strategy="forward", check_sortedness=False)["row"]
+
+
+def _external(records: Records, condition: str) -> pl.Series:
+    ever_marked = pl.col("mark").max()
+    return _marked(records, condition, ever_marked, "all of a patient's visits or none")
+
+
+def _follow_up(records: Records, condition: str) -> pl.Series:
+    marked_by_then = pl.col("mark").cum_max()
+    return _marked(records, condition, marked_by_then, "every visit after some time")
+
+
+def _marked(records: Records, condition: str, required: pl.Expr, rule: str) -> pl.Series:
+    """The visits that meet a condition. They must be the ones that `required` gives within each patient."""
     mark = records.table.matching(condition).fill_null(False)
     if not mark.any():
         raise Refusal(f"No visit meets {condition!r}. Check it against the data.")
-    if (gaps := records.visits.with_columns(mark=mark).select(closed.over("patient")).to_series() != mark).any():
+    is_gap = records.visits.with_columns(mark=mark).select(required.over("patient")).to_series() != mark
+    if is_gap.any():
         raise Refusal(
-            f"It must mark {what}, or fitting would see what it is tested on. It does not for "
-            f"{records.table.who(gaps)}."
+            f"It must mark {rule}, or fitting would see what it is tested on. It does not for "
+            f"{records.table.who(is_gap)}."
         )
     return mark
 
 
-def _require_enough(
-    table: DataTable, grades: tuple[str, ...], y: np.ndarray, patients: np.ndarray, used: np.ndarray, problems: Problems
+def _check_enough(
+    table: DataTable, pairs: VisitPairs, is_development: np.ndarray, grades: tuple[str, ...], problems: Problems
 ) -> None:
-    if (count := len(np.unique(patients[used]))) < FEWEST_PATIENTS:
+    def patients_among(rows: np.ndarray) -> int:
+        return len(np.unique(pairs.patients[rows]))
+
+    if patients_among(is_development) < FEWEST_PATIENTS:
         problems.add(
             "data",
-            f"Only {count} patients have a visit to predict, and fitting needs {FEWEST_PATIENTS}. Widen the "
-            "population.",
+            f"Only {patients_among(is_development)} patients have a visit to predict, and fitting needs "
+            f"{FEWEST_PATIENTS}. Widen the population.",
         )
     if len(grades) < 2:
         problems.add("grade", f"The only grade is {listed(grades)}, so there is nothing to predict. Check the column.")
     for code, grade in enumerate(grades):
-        if len(np.unique(patients[rows := used & (y == code)])) < FOLDS:
+        reaches_it = is_development & (pairs.y == code)
+        if patients_among(reaches_it) < FOLDS:
             problems.add(
                 "grade",
-                f"Too few patients reach the grade {grade!r}: {table.who(rows)}, where each of the {FOLDS} folds "
-                "needs one. Join it "
-                'to a neighbour, as in merge = { "2+" = [2, 3, 4] }.',
+                f"Too few patients reach the grade {grade!r}: {table.who(reaches_it)}, where each of the {FOLDS} folds "
+                'needs one. Join it to a neighbour, as in merge = { "2+" = [2, 3, 4] }.',
             )
+
+
+def _check_names(options: AdverseEventsOptions, inputs: list[str], subjects: pl.Series, problems: Problems) -> None:
+    for name, left_out in options.ablations.items():
+        for unknown in sorted(set(left_out) - set(inputs)):
+            problems.add(f"ablations.{name}", f"{unknown!r} is not an input. {nearest(unknown, inputs)}")
+        if set(left_out) >= set(inputs):
+            problems.add(f"ablations.{name}", "That leaves no input at all. Keep one.")
+    for name in options.subgroups:
+        if name not in options.covariates:
+            problems.add("subgroups", f"{name!r} is not under `covariates`. {nearest(name, options.covariates)}")
+    if options.patient is not None and options.patient not in subjects:
+        problems.add(
+            "patient", f"{options.patient!r} has no visit to predict among the patients used for fitting. Name another."
+        )

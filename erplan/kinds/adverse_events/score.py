@@ -15,7 +15,8 @@ from erplan.learners import storage
 def score(options: AdverseEventsOptions, catalog: Catalog, model: Path) -> pl.DataFrame:
     predictor, grades = storage.load(model, tuple[GradePredictor, tuple[str, ...]])
     # New visits may lack some grades, and must be numbered as the model's were.
-    known = [member for grade in grades[bool(options.episodes) :] for member in options.merge.get(grade, [grade])]
+    recorded = grades[1:] if options.episodes else grades
+    known = [member for grade in recorded for member in options.merge.get(grade, [grade])]
     options = options.model_copy(update={"grades": options.grades or tuple(known)})
     records = read_records(catalog.table(options.data), options, catalog.table)
     features = engineer(records, options).frame

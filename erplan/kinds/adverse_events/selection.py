@@ -1,6 +1,7 @@
 """Chooses a model by cross-validation, and judges that choice on folds that took no part in it.
 
-A model fitted without folds i and j serves the inner loop of both, so five outer folds need 15 fits, not 25.
+This is nested cross-validation (Varma and Simon 2006). A model fitted without folds i and j serves the inner loop of
+both, so five outer folds need 15 fits, not 25.
 """
 
 import itertools
@@ -11,31 +12,36 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from erplan.features.engineering import CURRENT_GRADE, Features
+from erplan.features.columns import CURRENT_GRADE, Features
 from erplan.inference.estimate import Estimate
-from erplan.kinds.adverse_events.grade_models import SETTINGS
-from erplan.kinds.adverse_events.grade_predictor import GradePredictor, Isotonic, pooled
-from erplan.kinds.adverse_events.grade_scores import log_losses
+from erplan.kinds.adverse_events.forecast import log_losses
+from erplan.kinds.adverse_events.grade_predictor import LEARNERS, GradePredictor, Isotonic, pooled
+from erplan.kinds.adverse_events.terms import ISOTONIC, MARKOV, SELECTED, UNCALIBRATED
 from erplan.parallel import spread
 from erplan.seeds import Seed
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Learners with one setting each, to be averaged, on an engineering. With no learner it is the Markov model."""
+    """Learners with one setting each, to be pooled, on an engineering."""
 
     engineering: str
-    settings: tuple[tuple[str, float], ...] = ()
+    settings: tuple[tuple[str, float], ...]
 
     @property
     def name(self) -> str:
+        if not self.settings:
+            return MARKOV
         learner = self.settings[0][0] if len(self.settings) == 1 else "average"
-        return f"{learner}/{self.engineering}" if self.settings else "markov"
+        return f"{learner}/{self.engineering}"
+
+
+MARKOV_TABLE = Candidate(engineering="", settings=())
 
 
 @dataclass(frozen=True)
 class Development:
-    """The visits that models are fitted on."""
+    """The visits that models are fitted on, with each one's next grade and fold."""
 
     features: Features
     y: np.ndarray
@@ -50,31 +56,30 @@ class Development:
         seed: Seed,
         without: Collection[str] = (),
     ) -> GradePredictor:
-        """`without` names inputs to leave out."""
-        columns = (
-            c
-            for c in self.features.columns
-            if engineering in (c.engineerings or [engineering]) and c.source not in without
-        )
-        names = [column.name for column in columns] if settings else [CURRENT_GRADE]
+        """`settings` gives each learner's, and `without` names inputs to leave out."""
+        names = self.features.names(engineering, without) if settings else [CURRENT_GRADE]
         frame = pl.DataFrame(self.features.frame[name] for name in names).filter(rows)
         return GradePredictor.fit(frame, self.y[rows], self.grades, settings, seed.integer)
 
     def refit(
         self, candidate: Candidate, rows: np.ndarray, seed: Seed, without: Collection[str] = ()
     ) -> GradePredictor:
-        return self.fit(
-            candidate.engineering, {learner: (value,) for learner, value in candidate.settings}, rows, seed, without
-        )
+        settings = {learner: (value,) for learner, value in candidate.settings}
+        return self.fit(candidate.engineering, settings, rows, seed, without)
+
+    def gathered(self, by_fold: list[np.ndarray]) -> np.ndarray:
+        """Each fold's rows, put back in the order of the visits."""
+        whole = np.empty((len(self.y), *by_fold[0].shape[1:]))
+        for fold, part in enumerate(by_fold):
+            whole[self.folds == fold] = part
+        return whole
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`tuned` is every candidate at its best settings. `learned` is the best that is not the Markov model."""
-
-    tuned: tuple[Candidate, ...]
+    tuned: tuple[Candidate, ...]  # every learner and engineering, at its best settings
     best: Candidate
-    learned: Candidate
+    learned: Candidate  # the best but for the Markov table
     isotonic: Isotonic
     calibrate: bool
 
@@ -82,73 +87,109 @@ class Choice:
         return replace(predictor, calibration=self.isotonic if self.calibrate else None)
 
 
-class Search:
-    def __init__(self, data: Development, engineerings: tuple[str, ...], learners: tuple[str, ...], seed: Seed) -> None:
-        self.data, self.engineerings, self.learners = data, engineerings, learners
-        self.folds = tuple(range(data.folds.max() + 1))
-        jobs = [
-            (out, way)
-            for size in (1, 2)
-            for out in itertools.combinations(self.folds, size)
-            for way in ("", *engineerings)
-        ]
-        self._fitted = dict(zip(jobs, spread("fitting", partial(_predict_left_out, data, learners, seed), jobs)))
+@dataclass(frozen=True)
+class HeldOutFit:
+    """One fit of the search: every learner and setting on an engineering, without one fold or two."""
 
-    def predictions(self, candidate: Candidate, unseen: int | None = None) -> np.ndarray:
-        """Each row's probabilities from the fit without its fold, and without the fold `unseen`, whose own rows are
-        NaN.
-        """
-        found = np.full((len(self.data.y), self.data.grades), np.nan)
-        for fold in set(self.folds) - {unseen}:
-            out = tuple(sorted({fold, fold if unseen is None else unseen}))
-            members = self._fitted[out, candidate.engineering]
-            picked = [
-                members[self.learners.index(name)][SETTINGS[name].index(value)] for name, value in candidate.settings
-            ]
-            own = self.data.folds[np.isin(self.data.folds, out)] == fold
-            found[self.data.folds == fold] = pooled([member[own] for member in picked or [members[0][0]]])
-        return found
+    folds: tuple[int, ...]
+    engineering: str
+
+
+class Search:
+    """Makes every fit, and keeps only its predictions for the folds that it was made without."""
+
+    def __init__(self, data: Development, engineerings: tuple[str, ...], learners: tuple[str, ...], seed: Seed) -> None:
+        self.data = data
+        self.engineerings = engineerings
+        self.learners = learners
+        self.folds = range(data.folds.max() + 1)
+        left_out = [*itertools.combinations(self.folds, 1), *itertools.combinations(self.folds, 2)]
+        fits = [HeldOutFit(folds, way) for folds in left_out for way in (MARKOV_TABLE.engineering, *engineerings)]
+        self._predicted = dict(zip(fits, spread("fitting", partial(_predict_held_out, data, learners, seed), fits)))
 
     def choose(self, unseen: int | None = None) -> Choice:
-        """The choice made without one fold, or with all."""
+        """The choice made by log loss without one fold, or with all.
+
+        Among many candidates one often leads by luck. So the first engineering's average stands unless the best
+        average leads it by a standard error, and a single learner must lead the winner of those by as much.
+        """
         seen = self.data.folds != unseen
-        y, folds = self.data.y[seen], self.data.folds[seen]
+        y = self.data.y[seen]
 
         @cache
         def losses(candidate: Candidate) -> np.ndarray:
-            return log_losses(self.predictions(candidate, unseen)[seen], y)
+            return log_losses(self._cross_predicted(candidate, unseen)[seen], y)
 
         def loss(candidate: Candidate) -> float:
             return float(losses(candidate).mean())
 
-        tuned = []
-        for way in self.engineerings:
-            singles = [
-                min((Candidate(way, ((name, value),)) for value in SETTINGS[name]), key=loss) for name in self.learners
-            ]
-            tuned += singles + [Candidate(way, tuple(single.settings[0] for single in singles))] * (len(singles) > 1)
-        # Among many, one often leads by luck. So the best average must lead the first engineering's by a standard
-        # error, and a single learner must lead that.
-        averages = [candidate for candidate in tuned if len(candidate.settings) == len(self.learners)]
+        tuned: list[Candidate] = []
+        averages = []
+        for engineering in self.engineerings:
+            singles = [min(_each_setting(engineering, learner), key=loss) for learner in self.learners]
+            average = Candidate(engineering, tuple(single.settings[0] for single in singles))
+            tuned += dict.fromkeys([*singles, average])  # the average of one learner is that learner
+            averages.append(average)
+
         learned = averages[0]
         for challenger in (min(averages, key=loss), min(tuned, key=loss)):
             lead = Estimate.mean_of(losses(learned) - losses(challenger))
-            learned = challenger if lead.value > lead.se else learned
-        best = min(Candidate(""), learned, key=loss)
-        raw = self.predictions(best, unseen)[seen]
-        crossed = np.empty_like(raw)
-        for held in (folds == fold for fold in np.unique(folds)):
-            crossed[held] = Isotonic.fit(raw[~held], y[~held])(raw[held])
-        helps = bool(log_losses(crossed, y).mean() < loss(best))
-        return Choice((*tuned, Candidate("")), best, learned, Isotonic.fit(raw, y), helps)
+            if lead.value > lead.se:
+                learned = challenger
+        best = min(MARKOV_TABLE, learned, key=loss)
+
+        uncalibrated = self._cross_predicted(best, unseen)[seen]
+        calibrate = _calibrated_loss(uncalibrated, y, self.data.folds[seen]) < loss(best)
+        return Choice((*tuned, MARKOV_TABLE), best, learned, Isotonic.fit(uncalibrated, y), calibrate)
+
+    def out_of_sample(self, choices: list[Choice]) -> dict[str, np.ndarray]:
+        """By method, each fold as predicted by what the other folds chose: the model, its settings and calibration."""
+        by_fold = []
+        for fold, choice in enumerate(choices):
+            uncalibrated = self._of_fold(choice.best, fold)
+            isotonic = choice.isotonic(uncalibrated)
+            selected = isotonic if choice.calibrate else uncalibrated
+            candidates = {candidate.name: self._of_fold(candidate, fold) for candidate in choice.tuned}
+            by_fold.append({SELECTED: selected, ISOTONIC: isotonic, UNCALIBRATED: uncalibrated} | candidates)
+        return {method: self.data.gathered([each[method] for each in by_fold]) for method in by_fold[0]}
+
+    def _cross_predicted(self, candidate: Candidate, unseen: int | None) -> np.ndarray:
+        """Each visit's probabilities from the fit without its own fold and without `unseen`."""
+        return self.data.gathered([self._of_fold(candidate, fold, unseen) for fold in self.folds])
+
+    def _of_fold(self, candidate: Candidate, fold: int, unseen: int | None = None) -> np.ndarray:
+        left_out = (fold,) if unseen is None else tuple(sorted({fold, unseen}))
+        by_learner = self._predicted[HeldOutFit(left_out, candidate.engineering)]
+        if candidate == MARKOV_TABLE:
+            members = [by_learner[0][0]]
+        else:
+            members = [
+                by_learner[self.learners.index(learner)][LEARNERS[learner].SETTINGS.index(value)]
+                for learner, value in candidate.settings
+            ]
+        is_own = self.data.folds[np.isin(self.data.folds, left_out)] == fold
+        return pooled([member[is_own] for member in members])
 
 
-def _predict_left_out(
-    data: Development, learners: tuple[str, ...], seed: Seed, job: tuple[tuple[int, ...], str]
-) -> list[np.ndarray]:
-    out, engineering = job
-    left_out, settings = np.isin(data.folds, out), {name: SETTINGS[name] for name in learners if engineering}
-    predictor = data.fit(engineering, settings, ~left_out, seed / str(out) / engineering)
-    return [
-        found.astype(np.float32) for found in predictor.each(predictor.encoder(data.features.frame.filter(left_out)))
-    ]
+def _each_setting(engineering: str, learner: str) -> list[Candidate]:
+    return [Candidate(engineering, ((learner, value),)) for value in LEARNERS[learner].SETTINGS]
+
+
+def _calibrated_loss(probabilities: np.ndarray, y: np.ndarray, folds: np.ndarray) -> float:
+    """The log loss when each fold is calibrated on the others."""
+    calibrated = np.empty_like(probabilities)
+    for fold in np.unique(folds):
+        held = folds == fold
+        calibrated[held] = Isotonic.fit(probabilities[~held], y[~held])(probabilities[held])
+    return float(log_losses(calibrated, y).mean())
+
+
+def _predict_held_out(data: Development, learners: tuple[str, ...], seed: Seed, fit: HeldOutFit) -> list[np.ndarray]:
+    """For each learner, settings x held-out visits x grades."""
+    held = np.isin(data.folds, fit.folds)
+    settings = {}
+    if fit.engineering != MARKOV_TABLE.engineering:
+        settings = {learner: LEARNERS[learner].SETTINGS for learner in learners}
+    predictor = data.fit(fit.engineering, settings, ~held, seed / str(fit.folds) / fit.engineering)
+    x = predictor.encoder(data.features.frame.filter(held))
+    return [probabilities.astype(np.float32) for probabilities in predictor.of_each_member(x)]

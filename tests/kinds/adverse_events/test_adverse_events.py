@@ -23,7 +23,7 @@ def found(run, plan_of, visits):
 
 
 def test_albumin_and_age_lead_and_the_gain_holds_in_held_out_data(found):
-    assert "relies most on albumin and age." in found.findings
+    assert "relied most on albumin and age." in found.findings
     assert found("gain", "lower", method="selected") > 0 < found("gain_within", "lower", group="external")
     assert found("refit", group="no grades") > 0.1 > abs(found("refit", group="ten most important inputs"))
     assert found.table.filter(term="gain_within", variable="age", statistic="estimate").height == 3
@@ -52,7 +52,7 @@ def test_with_covariates_that_are_noise_the_report_claims_no_gain(run, plan_of):
     found = run(
         plan_of("adverse_events", {"simulate": {"design": "adverse_events", "n": 250, "drivers": False}}, **KEYS)
     )
-    assert "is no better than the baselines" in found.findings and "albumin" not in found.findings
+    assert "no better than the current grade alone" in found.findings and "albumin" not in found.findings
 
 
 def test_pbcseq_edema_is_predicted_a_tenth_better_than_by_markov(run, shared_plan):

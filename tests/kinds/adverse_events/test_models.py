@@ -1,40 +1,53 @@
 import numpy as np
 import polars as pl
-from sklearn.ensemble import RandomForestClassifier
+import pytest
+from scipy.special import logsumexp
+from sklearn.ensemble import RandomForestRegressor
 
-from erplan.kinds.adverse_events.grade_models import SETTINGS, Forest, grown_trees
-from erplan.kinds.adverse_events.grade_predictor import GradePredictor
-from erplan.kinds.adverse_events.permutation_shap import permutation_shap
+from erplan.kinds.adverse_events.forest import Forest
+from erplan.kinds.adverse_events.grade_predictor import LEARNERS, GradePredictor
 
 rng = np.random.default_rng(0)
-
 X = rng.normal(size=(400, 4)).round(1)
-
 Y = (X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=400) > 0).astype(int)
 
 
-def test_permutation_shap_is_exact_for_pairs_and_adds_up():
-    def predict(x):
-        return (x[:, 0] * x[:, 1] + x[:, 2] + x[:, 3])[:, None]
+def test_the_forests_arrays_predict_as_scikit_learn_does_and_a_larger_node_size_stops_its_trees_early():
+    theirs = RandomForestRegressor(10, min_samples_split=10, random_state=1).fit(X, np.eye(2)[Y])
+    new = np.random.default_rng(1).normal(size=(700, 4)).round(2)
+    whole, cut = Forest.of_trees([tree.tree_ for tree in theirs.estimators_], (10, 90))(new, None)
+    np.testing.assert_allclose(whole, theirs.predict(new), atol=1e-6)
 
-    shap = permutation_shap(predict, X[:9], np.zeros((2, 4)), np.array([0, 1, 2, 2]), rng)[:, :, 0]
-    np.testing.assert_allclose(
-        shap, np.c_[X[:9, 0] * X[:9, 1] / 2, X[:9, 0] * X[:9, 1] / 2, X[:9, 2:].sum(1)], atol=1e-12
-    )
+    def stopped_early(tree, path):
+        nodes = np.flatnonzero(path)
+        small = nodes[tree.n_node_samples[nodes] < 90]
+        return tree.value[small[0] if len(small) else nodes[-1], :, 0]
+
+    by_tree = [[stopped_early(t.tree_, p) for p in t.decision_path(new).toarray()] for t in theirs.estimators_]
+    np.testing.assert_allclose(cut, np.mean(by_tree, axis=0), atol=1e-6)
 
 
-def test_the_stored_forest_predicts_as_its_trees_do_and_like_scikit_learns_forest():
-    found = Forest.fit(X, Y, X[:, :2], (10, 90), 1)(X, None)
-    trees = grown_trees(X, np.eye(2)[Y], 10, 1)
-    np.testing.assert_allclose(found[0], np.mean([t.predict(X.astype("f"))[..., 0] for t in trees], 0), atol=1e-5)
-    for own, least in zip(found, (10, 90)):
-        theirs = RandomForestClassifier(min_samples_split=least, min_samples_leaf=3, max_features=3, random_state=1)
-        assert np.abs(own - theirs.fit(X, Y).predict_proba(X)).mean() < 0.03
+@pytest.mark.parametrize("learner", ["xgboost", "logistic"])
+def test_a_learner_recovers_an_adjacent_categories_model(learner):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(4000, 2))
+    start = np.log(np.tile([0.5, 0.3, 0.2], (4000, 1)))
+    logits = start + 0.8 * x[:, :1] * np.arange(3)
+    truth = np.exp(logits - logsumexp(logits, axis=1, keepdims=True))
+    y = (rng.random((4000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    fitted = LEARNERS[learner].fit(x, y, start, LEARNERS[learner].SETTINGS[-1:], 0)(x, start)[0]
+    assert np.abs(fitted - truth).mean() < 0.02 < 0.1 < np.abs(np.exp(start) - truth).mean()
+
+
+def test_the_markov_table_adds_half_a_visit_to_each_count():
+    frame = pl.DataFrame({"current_grade": ["b", "b", "b", "a", "c"]}, {"current_grade": pl.Enum(["b", "a", "c"])})
+    table = GradePredictor.fit(frame, np.array([0, 0, 1, 2, 2]), 3, {}, 0)(frame)
+    np.testing.assert_allclose(table[[0, 3]], [np.array([2.5, 1.5, 0.5]) / 4.5, np.array([0.5, 0.5, 1.5]) / 2.5])
 
 
 def test_imputation_comes_from_the_training_rows_and_an_absent_grade_stays_possible():
     frame = pl.DataFrame(X).with_columns(column_2=pl.when(pl.col("column_3") < 1).then("column_2"))
-    predictor = GradePredictor.fit(frame, 2 * Y, 3, SETTINGS, 0)
+    predictor = GradePredictor.fit(frame, 2 * Y, 3, {name: each.SETTINGS for name, each in LEARNERS.items()}, 0)
     alone, among_others = predictor(frame)[:40], predictor(frame[:40].vstack(frame.with_columns(column_2=99.0)))[:40]
     np.testing.assert_allclose(alone, among_others, atol=1e-6)
     assert 0 < alone[:, 1].min() <= alone[:, 1].max() < 0.05

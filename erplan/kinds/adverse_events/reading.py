@@ -1,0 +1,39 @@
+"""What the findings, tables and figures all ask of an analysis's results."""
+
+from erplan.kinds.adverse_events import terms
+from erplan.kinds.adverse_events.options import AdverseEventsOptions
+from erplan.report.sentences import Sentences
+from erplan.report.view import View
+
+AdverseEvents = View[AdverseEventsOptions]
+SENTENCES = Sentences(__file__)
+
+
+def beats_markov(view: AdverseEvents) -> bool:
+    return view.one(terms.OVERALL.gain, method=terms.SELECTED)["lower"] > 0
+
+
+def covariates_help(view: AdverseEvents) -> bool:
+    """Drivers are named only where the model has shown that it predicts worse without the covariates."""
+    return beats_markov(view) and view.one(terms.REFIT, group=terms.NO_COVARIATES)["lower"] > 0
+
+
+def ranked_inputs(view: AdverseEvents, grade: str | None = None) -> list[str]:
+    """By their importance for one grade, or for all. Covariates are among them only if they help."""
+    entries = view.all(terms.IMPORTANCE) if grade is None else view.all(terms.IMPORTANCE_BY_GRADE, level=grade)
+    hidden = () if covariates_help(view) else view.options.all_covariates
+    ranked = sorted(entries, key=lambda entry: -entry["estimate"])
+    return [entry.variable for entry in ranked if entry.variable not in hidden]
+
+
+def ranked_covariates(view: AdverseEvents) -> list[str]:
+    return [name for name in ranked_inputs(view) if name in view.options.all_covariates]
+
+
+def input_name(view: AdverseEvents, name: str) -> str:
+    return view.title(name) if name in view.options.all_covariates else in_words(name)
+
+
+def in_words(name: str) -> str:
+    """As in `random forest, last visits`."""
+    return name.replace("/", ", ").replace("_", " ")

@@ -1,0 +1,71 @@
+"""The terms of `kind = "adverse_events"`, and the labels that their rows carry."""
+
+from dataclasses import dataclass
+
+from erplan.results import INTERVAL, TESTED, Term
+
+# Methods. Each candidate is one too, as in "xgboost/actual".
+SELECTED = "selected"
+MARKOV = "markov"
+CARRY_FORWARD = "carry_forward"
+ISOTONIC = "isotonic"
+UNCALIBRATED = "uncalibrated"
+OBSERVED = "observed"
+
+# Groups of visits.
+DEVELOPMENT = "development"
+EXTERNAL = "external"
+FOLLOW_UP = "follow-up"
+SUBGROUP = "subgroup"
+
+# The refits that erplan makes besides the plan's ablations.
+ALL_INPUTS = "all inputs"
+NO_COVARIATES = "no covariates"
+TOP_TEN = "ten most important inputs"
+
+_PERCENTILES = ("estimate", "lower", "upper")
+_AGAINST_LIMITS = ("observed", "predicted", "limit_lower", "limit_upper")
+
+
+@dataclass(frozen=True)
+class ScoreTerms:
+    log_loss: Term
+    gain: Term
+    ranked_probability_score: Term
+    weighted_f1: Term
+    macro_f1: Term
+
+
+# Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick out.
+OVERALL = ScoreTerms(
+    Term("log_loss", (*INTERVAL, "n")),
+    Term("gain", (*TESTED, "share")),
+    Term("ranked_probability_score", INTERVAL),
+    Term("weighted_f1", _PERCENTILES),
+    Term("macro_f1", _PERCENTILES),
+)
+WITHIN = ScoreTerms(
+    Term("log_loss_within", OVERALL.log_loss.statistics),
+    Term("gain_within", OVERALL.gain.statistics),
+    Term("ranked_probability_score_within", INTERVAL),
+    Term("weighted_f1_within", _PERCENTILES),
+    Term("macro_f1_within", _PERCENTILES),
+)
+PRECISION = Term("precision", _PERCENTILES)
+RECALL = Term("recall", _PERCENTILES)
+
+ONSET = Term("onset", (*INTERVAL, "auroc", "n", "events"))
+ONSET_GAIN = Term("onset_gain", TESTED)
+WORSENING = Term("worsening", ONSET.statistics)
+WORSENING_GAIN = Term("worsening_gain", TESTED)
+
+TRANSITIONS = Term("transitions", ("n",))
+RELIABILITY = Term("reliability", (*_AGAINST_LIMITS, "n"))
+PREDICTIVE_CHECK = Term("predictive_check", _AGAINST_LIMITS)
+
+CHOICE = Term("choice", ("calibrated", "folds"))
+SETTING = Term("setting", ("estimate",))
+REFIT = Term("refit", (*TESTED, "log_loss", "weighted_f1"))
+
+IMPORTANCE = Term("importance", ("estimate",))
+IMPORTANCE_BY_GRADE = Term("importance_by_grade", ("estimate",))
