@@ -3,18 +3,20 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
-from erplan.data import columns, expressions, level_order, readers
+from erplan.data import plan_names, readers, steps
 from erplan.data.blinding import Shuffle
 from erplan.data.join import joined
-from erplan.data.level_order import LevelOrder
+from erplan.data.readers import Raw, in_memory
 from erplan.data.table import DataTable
-from erplan.errors import Problem, Problems, Refusal, keyed, listed, nearest
-from erplan.plan.data_set import DataSet
+from erplan.data.total_rows import refuse_total_rows
+from erplan.errors import Problem, Problems, Refusal, keyed, nearest
+from erplan.plan.data_set import DataSet, Join, Simulate
 from erplan.plan.load import located, parameters
 from erplan.plan.schema import Plan
 from erplan.record import Origin, digest
@@ -36,9 +38,12 @@ class Catalog:
         blinded: bool = False,
         scoring: bool = False,
     ) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.frames = frames
+        self.problems = problems
         self.shuffle = Shuffle(plan) if blinded else None
         self.scoring = scoring
-        self.plan, self.folder, self.frames, self.problems = plan, folder, frames, problems
         self.sets = plan.data or {name: DataSet() for name in frames}
         self.origins: dict[str, Origin] = {}
         self._tables: dict[str, DataTable | None] = {}
@@ -60,127 +65,101 @@ class Catalog:
             with self.problems.under(f"data.{name}"):
                 self._tables[name] = self._build(name, self.sets[name])
             self._building.pop()
-        if (table := self._tables[name]) is None:
+        table = self._tables[name]
+        if table is None:
             raise Refusal()  # its problems are on record under its own key
         return table
 
     def _build(self, name: str, options: DataSet) -> DataTable:
-        subject = self.plan.study.subject if options.subject is None else options.subject
+        """Read, recode, join, derive and filter, in that order."""
+        subject = self._subject(options)
         raw = self._read(name, options)
         if self.scoring:
-            options = self._applicable(options, set(raw.frame.columns))
-        frame, titles = columns.tidy(raw.frame, raw.typed, options, subject or None), dict(raw.labels)
-        problems, categorical = Problems(), {*options.categorical, *options.levels}
-        factors = {c.name: level_order.of_factor(c, options.recode.get(c.name, {})) for c in raw.frame}
-        orders = {column: order for column, order in factors.items() if order}
-        if subject is None:
-            problems.add(
-                "subject",
-                "Without it erplan cannot see repeated patients. Name the patient column here or in [study], or write "
-                "subject = false if every row is a different patient.",
-            )
-        if frame.is_empty():
-            raise Refusal("The data set has no rows. Check its source.")
+            options = self._for_new_patients(options, raw)
+        table = steps.typed_table(name, raw, options, subject)
+        table = replace(table, checks_values=not self.scoring)
         for join in options.join:
             with keyed("join"):
-                other = self.table(join.data)
-                frame, taken = joined(name, frame, other, join)
-            titles |= {new: other.titles[old] for old, new in taken.items() if old in other.titles}
-            orders |= {new: other.orders[old] for old, new in taken.items() if old in other.orders}
-            categorical |= {new for old, new in taken.items() if old in other.categorical}
-        for column, text in options.derive.items():
-            with problems.under(f"derive.{column}"):
-                if column in frame.columns:
-                    raise Refusal(f"{column!r} is a column already, and would be overwritten. Choose a new name.")
-                values = expressions.evaluate(text, expressions.Scope(frame, None if self.scoring else frame))
-                frame = frame.with_columns(columns.plain(values).alias(column))
-        named = {"subject": [subject] if subject else [], "categorical": options.categorical, "labels": options.labels}
-        for key, names in (*named.items(), ("levels", options.levels)):
-            for column in set(names) - {*frame.columns, *options.derive}:
-                title = " If a title stands above the header, set `skip_rows`." * (key == "subject" and not raw.typed)
-                problems.add(key, f"{column!r} is not a column. {nearest(column, frame.columns)}{title}")
-        problems.refuse()
-        orders |= {column: LevelOrder(levels, "plan") for column, levels in options.levels.items()}
-        for column in frame.columns:  # before blinding, which may part a column from its twin
-            if column not in orders and (twin := level_order.of_twin(frame, column)):
-                orders[column] = twin
-        frame = self.shuffle.applied(name, frame, subject or None) if self.shuffle else frame
-        table = DataTable.of(name, frame, subject or None)
-        table = replace(
-            table, categorical=frozenset(categorical), titles=titles | options.labels, checks_values=not self.scoring
-        )
-        table = replace(table, orders=orders)
-        with keyed("where"):
-            table = table.filter(options.where) if options.where else table
-        for column, levels in options.levels.items():
-            if unlisted := [level for level in columns.levels(table.column(column)) if level not in levels]:
-                message = f"{column!r} also holds {listed(unlisted)}. List those, `recode` them, or exclude them."
-                raise Refusal(Problem(f"levels.{column}", message))
+                table = joined(table, self._joinable(join), join)
+        table = steps.derived(table, options)
+        table = steps.described(table, options, subject, is_from_sheet=not raw.typed)
+
+        plan_names.require_one_name_each(self.plan, name, table.own_columns)
+        table = table.with_aliases([*self._column_names, subject or ""])
+        if self.shuffle and len(table):
+            table = table.with_columns(self.shuffle.applied(name, table.frame, subject))
+        if options.where:
+            with keyed("where"):
+                table = table.filter(options.where)
+        refuse_total_rows(table, is_from_sheet=not raw.typed)
+        steps.require_listed_levels(table, options)
         return table
 
-    def _applicable(self, options: DataSet, columns: set[str]) -> DataSet:
-        joins = tuple(join for join in options.join if join.data in self.frames or self.sets[join.data].path)
-        for join in joins:
-            columns |= {name + join.suffix for name in join.columns or self.table(join.data).frame.columns}
-        derive = {}
-        for name, text in options.derive.items():
-            if name not in columns and expressions.inputs(text) <= columns:
-                derive[name] = text
-                columns.add(name)
-        kept = {
-            key: {name: v for name, v in getattr(options, key).items() if name in columns}
-            for key in ("recode", "dates", "labels", "levels")
-        }
-        where = options.where if options.where and expressions.inputs(options.where) <= columns else None
-        categorical = tuple(name for name in options.categorical if name in columns)
-        return options.model_copy(
-            update=kept | {"join": joins, "derive": derive, "where": where, "categorical": categorical}
-        )
+    @cached_property
+    def _column_names(self) -> set[str]:
+        return plan_names.possible_column_names(self.plan)
 
-    def _read(self, name: str, options: DataSet) -> readers.Raw:
-        content = None
-        kind: Literal["file", "r", "simulated", "memory"]
+    def _subject(self, options: DataSet) -> str | None:
+        """The patient's column; None where the plan says that every row is a different patient."""
+        subject = self.plan.study.subject if options.subject is None else options.subject
+        if subject is None:
+            message = (
+                "Without it erplan cannot see repeated patients. Name the patient column here or in [study], or write "
+                "subject = false if every row is a different patient."
+            )
+            raise Refusal(Problem("subject", message))
+        return subject or None
+
+    def _joinable(self, join: Join) -> DataTable:
+        other = self.table(join.data)
+        plan_names.require_derived_names(self.plan, join, other.own_columns)
+        return other
+
+    def _for_new_patients(self, options: DataSet, raw: Raw) -> DataSet:
+        joins = tuple(join for join in options.join if join.data in self.frames or self.sets[join.data].path)
+        held = set(raw.frame.columns)
+        for join in joins:
+            held |= {name + join.suffix for name in join.columns or self.table(join.data).own_columns}
+        return steps.applicable(options.model_copy(update={"join": joins}), held)
+
+    def _read(self, name: str, options: DataSet) -> Raw:
+        """The data as their source holds them. Where they came from goes into `origins`."""
         if name in self.frames:
-            kind, location, raw = "memory", name, in_memory(self.frames[name])
+            raw = in_memory(self.frames[name])
+            self.origins[name] = Origin("memory", name, _digest_of_values(raw.frame), len(raw.frame))
         elif options.path:
             path = located(self.folder, options.path)
             if not path.is_file():
                 raise Refusal(Problem("path", f"There is no file {str(path)!r}. A path is relative to the plan."))
             content = path.read_bytes()
-            kind, location, raw = "file", options.path, readers.read(content, path.suffix.lower(), options)
+            raw = readers.read(content, path.suffix.lower(), options)
+            self.origins[name] = Origin("file", options.path, digest(content), len(raw.frame))
         elif options.r:
             with keyed("r"):
-                kind, location, raw = "r", options.r, readers.read_package_data(options.r)
+                raw = readers.read_package_data(options.r)
+            self.origins[name] = Origin("r", options.r, _digest_of_values(raw.frame), len(raw.frame))
         elif options.simulate:
-            kind, location = "simulated", options.simulate.design
             with keyed("simulate"):
-                raw = readers.Raw(self._simulated(location, options.simulate.model_extra or {}))
+                raw = Raw(self._simulated(options.simulate))
+            design = options.simulate.design
+            self.origins[name] = Origin("simulated", design, _digest_of_values(raw.frame), len(raw.frame))
         else:
             raise Refusal("The data set has no source. Give `path`, `r` or `simulate`, or pass a frame by this name.")
-        self.origins[name] = Origin(kind, location, digest(content) if content else _digest(raw.frame), len(raw.frame))
         return raw
 
-    def _simulated(self, design: str, given: dict[str, Any]) -> pl.DataFrame:
+    def _simulated(self, options: Simulate) -> pl.DataFrame:
         from erplan.simulate.designs import DESIGNS
 
+        design = options.design
         if design not in DESIGNS:
             raise Refusal(Problem("design", f"{design!r} is not a design. {nearest(design, DESIGNS)}"))
         # Seeded by the design, so that two data sets with the same settings are tables of one trial.
         rng = (Seed(self.plan.study.seed) / "simulate" / design).rng()
-        return DESIGNS[design](rng, **parameters(DESIGNS[design], given))
+        return DESIGNS[design](rng, **parameters(DESIGNS[design], options.model_extra or {}))
 
 
-def in_memory(frame: Any) -> readers.Raw:
-    """A polars or pandas frame, a dictionary of columns, or a `Raw` that also carries labels."""
-    if isinstance(frame, readers.Raw):
-        return frame
-    try:
-        return readers.Raw(pl.DataFrame(frame))
-    except Exception as error:  # polars, pyarrow and pandas each raise their own
-        raise Refusal(f"This is not a data frame with one type in each column: {error}") from None
-
-
-def _digest(frame: pl.DataFrame) -> str:
+def _digest_of_values(frame: pl.DataFrame) -> str:
+    """Stored manifests hold this hash, so its recipe must not change."""
     running = hashlib.sha256()
     for column in frame:
         if column.dtype.is_numeric():

@@ -35,28 +35,32 @@ class LevelOrder:
         return list(dict.fromkeys([*placed, *wanted]))
 
 
-def of_factor(column: pl.Series, recode: Mapping[str, str]) -> LevelOrder | None:
-    """An enumeration's levels, trimmed and recoded as its values are."""
-    if not isinstance(column.dtype, pl.Enum):
-        return None
-    levels = columns.trimmed(column.dtype.categories).replace(recode)
-    return LevelOrder(tuple(columns.trimmed(levels).drop_nulls().unique(maintain_order=True)), "factor")
+def of_factor(levels: pl.Series, recode: Mapping[str, str]) -> LevelOrder:
+    """A factor's levels, trimmed and recoded as its values are."""
+    recoded = columns.trimmed(columns.labels(columns.plain(levels)).replace(recode))
+    return LevelOrder(tuple(recoded.drop_nulls().unique(maintain_order=True)), "factor")
 
 
 def of_twin(frame: pl.DataFrame, name: str) -> LevelOrder | None:
-    """The order of a text column's numeric twin, where each label has one number and each number one label.
-
-    CDISC names a twin by adding N (AGEGR1N, AVISITN, TRTPN) or NUM (VISITNUM); that of PARAMCD is PARAMN.
-    """
+    """The order of a text column's numeric twin, where each label has one number and each number one label."""
     if frame[name].dtype != pl.String:
         return None
-    stem = name.upper()
-    twin_names = {f"{stem}N", f"{stem}NUM", f"{stem}_N", f"{stem}_NUM"}
-    if stem == "PARAMCD":
-        twin_names.add("PARAMN")
+    twin_names = _twin_names(name)
     for twin in frame.columns:
         if twin.upper() in twin_names and frame[twin].dtype.is_numeric():
-            pairs = pl.DataFrame({"label": frame[name], "number": frame[twin]}).drop_nulls().unique()
+            pairs = pl.DataFrame({"label": frame[name], "number": frame[twin]}).unique().drop_nulls()
             if 0 < len(pairs) == pairs["label"].n_unique() == pairs["number"].n_unique():
                 return LevelOrder(tuple(pairs.sort("number")["label"]), "twin")
     return None
+
+
+def with_twins(names: list[str]) -> list[str]:
+    """The columns beside which another is named like a twin."""
+    upper_case = {name.upper() for name in names}
+    return [name for name in names if _twin_names(name) & upper_case]
+
+
+def _twin_names(name: str) -> set[str]:
+    """CDISC adds N (AGEGR1N, AVISITN, TRTPN) or NUM (VISITNUM). The twin of PARAMCD is PARAMN."""
+    stem = "PARAM" if name.upper() == "PARAMCD" else name.upper()
+    return {f"{stem}N", f"{stem}NUM", f"{stem}_N", f"{stem}_NUM"}

@@ -1,21 +1,24 @@
 """A data set on its way to an analysis: its rows, how it came by them, and checked access to its columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, expressions, level_order
+from erplan.data import columns, covariate_types, expressions, letter_case, level_order
 from erplan.data.level_order import LevelOrder
-from erplan.errors import Refusal, listed, nearest
+from erplan.errors import Problems, Refusal, listed
 from erplan.record import Step
-
-MOST_UNDECLARED_LEVELS = 50
 
 
 @dataclass(frozen=True)
 class DataTable:
+    """A column may be asked for in any letter case that fits only one, and comes back under the name asked for.
+
+    `frame` also holds each such spelling in the plan as a column of its own, and `aliases` names those.
+    """
+
     name: str
     frame: pl.DataFrame
     subject: str | None
@@ -26,6 +29,9 @@ class DataTable:
     flow: tuple[Step, ...] = ()
     checks_values: bool = True  # false for a few new patients, who need not show every value
     orders: Mapping[str, LevelOrder] = field(default_factory=dict)
+    numeric: frozenset[str] = frozenset()
+    aliases: frozenset[str] = frozenset()
+    decimal: str = "."  # of its file, for messages
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "DataTable":
@@ -35,35 +41,71 @@ class DataTable:
     def __len__(self) -> int:
         return len(self.frame)
 
+    # Rows
+
     def filter(self, condition: str, label: str | None = None) -> "DataTable":
         return self.keep(self.matching(condition), f"{label}: {condition}" if label else condition)
+
+    def keep(self, mask: pl.Series, label: str) -> "DataTable":
+        """The rows where the mask is true, which may be none. The step goes into the flow of patients."""
+        kept = replace(self, frame=self.frame.filter(mask), rows=self.rows.filter(mask))
+        return kept._after(label, len(self), mask.null_count())
 
     def reordered(self, order: pl.Series) -> "DataTable":
         return self if order.is_sorted() else replace(self, frame=self.frame[order], rows=self.rows[order])
 
+    def _after(self, label: str, before: int, unknown: int = 0) -> "DataTable":
+        subjects = self.column(self.subject).drop_nulls().n_unique() if self.subject else len(self)
+        return replace(self, flow=(*self.flow, Step(label, len(self), subjects, before - len(self), unknown)))
+
+    # Expressions
+
     def matching(self, condition: str) -> pl.Series:
         """A condition as a filter reads it, with blank text as `''`."""
-        return expressions.condition(
-            condition, expressions.Scope(self.frame, self.unfiltered if self.checks_values else None, is_filter=True)
-        )
-
-    def keep(self, mask: pl.Series, label: str) -> "DataTable":
-        if not mask.any():
-            raise Refusal(f"No row of {self.name!r} is left after {label!r}. Check that against the data.")
-        kept = replace(self, frame=self.frame.filter(mask), rows=self.rows.filter(mask))
-        return kept._after(label, len(self), mask.null_count())
+        return expressions.condition(condition, self._scope(condition), is_filter=True)
 
     def condition(self, text: str) -> pl.Series:
         """True, false or unknown for each row."""
-        return expressions.condition(text, expressions.Scope(self.frame, self.unfiltered))
+        return expressions.condition(text, self._scope(text), is_filter=False)
+
+    def evaluate(self, text: str) -> pl.Series:
+        return columns.plain(expressions.evaluate(text, self._scope(text)))
+
+    def _scope(self, text: str) -> expressions.ColumnScope:
+        problems = Problems()
+        own_names = {}
+        for name in sorted(expressions.inputs(text)):
+            with problems.under(""):
+                own_names[name] = self.own_name(name, advice="Text needs single quotes.")
+        problems.refuse()
+        return expressions.ColumnScope(
+            columns={name: self.frame[own] for name, own in own_names.items()},
+            rows=self.rows,
+            unfiltered={name: self._unfiltered(own) for name, own in own_names.items()} if self.checks_values else None,
+            declared={name: self.declared_levels(own) for name, own in own_names.items()},
+            decimal=self.decimal,
+        )
+
+    def _unfiltered(self, own_name: str) -> pl.Series:
+        return self.unfiltered.get_column(own_name, default=self.frame[own_name])
+
+    # Columns
+
+    @property
+    def own_columns(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in self.aliases]
+
+    def own_name(self, name: str, advice: str = "") -> str:
+        """The name under which `frame` holds a column."""
+        if name in self.frame.columns:
+            return name
+        return letter_case.require(name, self.own_columns, self.name, advice)
 
     def column(self, name: str) -> pl.Series:
-        if name not in self.frame.columns:
-            raise Refusal(f"{name!r} is not a column of {self.name!r}. {nearest(name, self.frame.columns)}")
-        return self.frame[name]
+        return self.frame[self.own_name(name)].alias(name)
 
     def numbers(self, name: str) -> pl.Series:
-        numbers = columns.as_numbers(self.column(name), self.rows)
+        numbers = columns.as_numbers(self.column(name), self.rows, self.decimal)
         if numbers.is_infinite().any():
             raise Refusal(f"{name!r} is infinite for {self.who(numbers.is_infinite())}. Correct or exclude those rows.")
         return numbers
@@ -80,10 +122,15 @@ class DataTable:
 
     def level_order(self, name: str) -> LevelOrder:
         """The plan's order, a factor's, a numeric twin's, or else the natural one; `is_stated` tells which."""
-        column = self.column(name)
+        own = self.own_name(name)
         # A twin may map one to one only on the rows kept, as when unscheduled visits share one label.
-        stated = self.orders.get(name) or level_order.of_twin(self.frame, name)
-        return stated or LevelOrder(tuple(columns.levels(column)), "natural")
+        stated = self.orders.get(own) or level_order.of_twin(self.frame, own)
+        return stated or LevelOrder(tuple(columns.levels(self.frame[own])), "natural")
+
+    def declared_levels(self, name: str) -> tuple[str, ...]:
+        """The levels that a factor or the plan gives a column, whether or not anybody has them."""
+        order = self.orders.get(self.own_name(name))
+        return order.declared if order else ()
 
     def variable(self, name: str, declared: bool = False) -> pl.Series:
         """A covariate: Float64 where it is numeric, and otherwise as `categories` gives it."""
@@ -92,28 +139,35 @@ class DataTable:
             if not self.checks_values:
                 return column.cast(pl.Float64)
             raise Refusal(f"{name!r} is missing in every row. Remove it.")
-        if name in self.categorical:
+        if self._is_category(name):
             return self.categories(name, declared)
-        if column.dtype != pl.String:
+        try:
             return self.numbers(name)
-        distinct = column.drop_nulls().unique()
-        readable = distinct.str.contains(columns.NUMBER)
-        declare = "If it really is a category, list it under the data set's `categorical`."
-        if readable.all() and not self.unfiltered[name].str.contains(columns.NUMBER).all():  # its text was filtered out
-            return self.numbers(name)
-        if not readable.all() and distinct.str.contains(columns.NUMBER_LIKE).any():
-            try:
-                self.numbers(name)
-            except Refusal as refusal:
-                raise Refusal(f"{refusal} {declare}") from None
-        measured = distinct.str.contains(f"{columns.WITH_UNIT}|{columns.DATE_LIKE}").all()
-        if len(distinct) > (20 if readable.all() else 10 if measured else MOST_UNDECLARED_LEVELS):
-            raise Refusal(
-                f"{name!r} is text with {len(distinct)} values, such as {listed(distinct.sort(), 3)}. If it is a "
-                f"number, derive one from it, as in CAST(REPLACE({name}, 'kg', '') AS DOUBLE); if a date, give its "
-                f"format under `dates`. {declare}"
-            )
-        return self.categories(name, declared)
+        except Refusal as refusal:
+            if column.dtype != pl.String:
+                raise
+            raise Refusal(f"{refusal} {covariate_types.DECLARE_CATEGORY}") from None
+
+    def _is_category(self, name: str) -> bool:
+        own = self.own_name(name)
+        column = self.column(name)
+        is_factor = bool(self.declared_levels(name))
+        if own in self.numeric:
+            return False
+        if own in self.categorical or column.dtype == pl.Boolean:
+            return True
+        if column.dtype == pl.String:
+            if covariate_types.text_is_category(column, self._unfiltered(own), is_factor):
+                return True
+            column = column.cast(pl.Float64, strict=False)
+            if column.null_count() > self.frame[own].null_count():
+                return False
+        if not column.dtype.is_numeric():
+            return False
+        are_sites = is_factor or covariate_types.numbers_are_sites(column)
+        if are_sites is None and self.checks_values:
+            raise covariate_types.ask_about_sites(column)
+        return bool(are_sites)
 
     def complete(self, column: pl.Series) -> pl.Series:
         """Refuse missing values in a column that every row needs."""
@@ -124,14 +178,49 @@ class DataTable:
             )
         return column
 
+    # Adding columns, which comes before any filter
+
+    def with_columns(self, added: Iterable[pl.Series]) -> "DataTable":
+        frame = self.frame.with_columns(added)
+        return replace(self, frame=frame, unfiltered=frame)
+
+    def with_columns_of(
+        self, other: "DataTable", new_names: Mapping[str, str], rows: pl.Series | None = None
+    ) -> "DataTable":
+        """With some of the other's columns, and all that is known of them. `rows` picks its row for each of these."""
+        own_names = {new: other.own_name(old) for old, new in new_names.items()}
+        taken = [other.frame[own].alias(new) for new, own in own_names.items()]
+        if rows is not None:
+            taken = [column.gather(rows) for column in taken]
+        stated = {new: other.orders.get(own) or level_order.of_twin(other.frame, own) for new, own in own_names.items()}
+        titles = {new: other.titles[own] for new, own in own_names.items() if own in other.titles}
+        return replace(
+            self.with_columns(taken),
+            titles={**self.titles, **titles},
+            orders={**{new: order for new, order in stated.items() if order}, **self.orders},
+            categorical=self.categorical | {new for new, own in own_names.items() if own in other.categorical},
+            numeric=self.numeric | {new for new, own in own_names.items() if own in other.numeric},
+        )
+
+    def with_aliases(self, names: Iterable[str]) -> "DataTable":
+        """With a copy of a column for each of the names that spells it in another letter case."""
+        table = self
+        for alias, own in letter_case.other_spellings(set(names) - self.aliases, self.own_columns).items():
+            table = replace(table.with_columns_of(table, {own: alias}), aliases=table.aliases | {alias})
+        return table
+
+    # Patients
+
     def subjects(self) -> pl.Series:
         """Each row's patient, as text."""
-        return columns.labels(self.complete(self.column(self.subject)) if self.subject else self.rows).alias("subject")
+        identifiers = self.complete(self.column(self.subject)) if self.subject else self.rows
+        return columns.labels(identifiers).alias("subject")
 
     def clusters(self) -> np.ndarray:
         """Each row's patient, numbered from zero in order of appearance."""
         subjects = self.subjects()
-        return subjects.cast(pl.Enum(subjects.unique(maintain_order=True))).to_physical().to_numpy().astype(np.intp)
+        in_order = pl.Enum(subjects.unique(maintain_order=True))
+        return subjects.cast(in_order).to_physical().to_numpy().astype(np.intp)
 
     def require_independent_rows(self) -> None:
         subjects = self.subjects()
@@ -145,12 +234,13 @@ class DataTable:
     def who(self, mask: pl.Series | np.ndarray) -> str:
         """Names the patients, or else the rows, that a message is about."""
         mask = pl.Series(mask)
-        if self.subject and not (named := self.frame[self.subject].filter(mask)).has_nulls():
-            patients = columns.labels(named).unique(maintain_order=True)
-            return f"{len(patients)} patient{'s' * (len(patients) > 1)} ({listed(patients, 5)})"
-        rows = self.rows.filter(mask)
-        return f"{len(rows)} row{'s' * (len(rows) > 1)} ({listed(rows, 5)})"
+        if self.subject:
+            identifiers = self.column(self.subject).filter(mask)
+            if not identifiers.has_nulls():
+                return _counted("patient", columns.labels(identifiers).unique(maintain_order=True))
+        return _counted("row", self.rows.filter(mask))
 
-    def _after(self, label: str, before: int, unknown: int = 0) -> "DataTable":
-        subjects = self.column(self.subject).drop_nulls().n_unique() if self.subject else len(self)
-        return replace(self, flow=(*self.flow, Step(label, len(self), subjects, before - len(self), unknown)))
+
+def _counted(noun: str, names: pl.Series) -> str:
+    plural = "" if len(names) == 1 else "s"
+    return f"{len(names)} {noun}{plural} ({listed(names, 5)})"

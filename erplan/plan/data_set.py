@@ -48,6 +48,8 @@ class DataSet(Keys):
     """Columns from other data sets."""
     categorical: Names = ()
     """Columns that are categories although they hold numbers."""
+    numeric: Names = ()
+    """Columns that are quantities although they are named like a site, centre, region, country or stratum."""
     levels: dict[str, Labels] = {}
     """Each category's levels in order, as in `{ AESEV = ["MILD", "MODERATE", "SEVERE"] }`. Other values are refused."""
     recode: dict[str, dict[str, Label]] = {}
@@ -55,7 +57,7 @@ class DataSet(Keys):
     labels: dict[str, str] = {}
     """Names for columns in tables, over those that the file holds."""
     separator: Annotated[str, Field(pattern=r"^[\t -~]$")] | None = None
-    """For text files: a tab in `.tsv` and otherwise a comma, unless given. `" "` stands for any run of spaces."""
+    """For text files; a comma, semicolon, tab or `|` is found without it. `" "` stands for any run of spaces."""
     decimal: Literal[".", ","] = "."
     """The decimal mark of numbers written as text."""
     encoding: str | None = None
@@ -64,6 +66,8 @@ class DataSet(Keys):
     """The number of lines above the header."""
     sheet: str | None = None
     """The sheet of a workbook that has several."""
+    member: str | None = None
+    """The data set to read from an XPT file that holds several."""
     missing: Labels = ("NA", ".")
     """What stands for a missing value in text files and workbooks, besides the empty cell."""
     dates: dict[str, str] = {}

@@ -33,6 +33,8 @@ EXPECTED = pl.DataFrame(
         (CLEAN.replace(",,", ",-99.0,"), {"missing": [-99]}),
         (CLEAN.replace(",", ";").replace("1.5", "1,5"), {"separator": ";", "decimal": ","}),
         (CLEAN.replace(",", "\t").encode("utf-16"), {"separator": "\t", "encoding": "utf-16"}),
+        *((CLEAN.replace(",", mark), {}) for mark in ";\t|"),
+        (CLEAN.replace(",", ";").replace("1.5", "1,5"), {"decimal": ","}),
         ("Listing 1\n\n" + CLEAN, {"skip_rows": 1}),
         (CLEAN.replace("010,Placebo", "010,placebo "), {"recode": {"arm": {"placebo": "Placebo"}}}),
         (CLEAN.replace("2024-01-31", "31JAN2024").replace("2024-02-01", "01FEB2024"), {"dates": {"day": "%d%b%Y"}}),
@@ -45,8 +47,6 @@ def test_a_file_as_people_save_it_gives_the_clean_frame(read, content, options):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace(",", ";"), 'separator = ";"'),
-        (CLEAN.replace(",", ";").replace("1.5", "1,5"), 'decimal = ","'),
         ("Listing 1\n" + CLEAN, "skip_rows"),
         ("Listing 1,,,\n" + CLEAN, "skip_rows"),
         (CLEAN + "011,Placebo\n", "Line 5 has 2 fields"),
@@ -96,7 +96,7 @@ def test_a_partial_or_spaced_date_is_never_compared_letter_by_letter(read, date)
 def test_decimal_commas_throughout_are_no_category_either(read):
     with pytest.raises(Refusal, match="set `decimal`"):
         read("id;x\n1;1,5\n2;2,5\n", separator=";").variable("x")
-    with pytest.raises(Refusal, match="row 2"):
+    with pytest.raises(Refusal, match=r"row 2 holds '1\.250'.*may mark thousands"):
         read("id;x\n1;1,5\n2;1.250\n", separator=";", decimal=",").variable("x")
 
 
