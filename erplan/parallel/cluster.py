@@ -1,5 +1,6 @@
 """Runs tasks on a Dask cluster, and notices when the cluster is gone."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -47,15 +48,16 @@ class Cluster(Workers):
 
         if self._client.status != "running":
             raise self._lost("its scheduler")
-        self._sign_of_life = time.monotonic()
         keys = {self._client.submit(_on_cluster, task, str(versions()), pure=False): key for key, task in tasks.items()}
         finishing = as_completed(keys, loop=self._client.loop)
+        self._sign_of_life = time.monotonic()
         try:
             while not finishing.is_empty():
                 self._require_alive()
                 if finishing.has_ready():
                     future = next(finishing)
                     yield keys[future], self._outcome(future)
+                    self._sign_of_life = time.monotonic()
                 else:
                     time.sleep(_BETWEEN_LOOKS)
         finally:
@@ -63,7 +65,9 @@ class Cluster(Workers):
                 future.release()
 
     def close(self) -> None:
-        with suppress(OSError):
+        from distributed.utils import silence_logging_cmgr
+
+        with suppress(OSError), silence_logging_cmgr(logging.CRITICAL):  # Dask would log a lost scheduler's traceback
             self._client.close(timeout=_ANSWER_TIME)
 
     def _outcome(self, future: Any) -> Any:

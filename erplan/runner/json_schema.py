@@ -17,6 +17,8 @@ def json_schema() -> str:
     models: list[type[Keys]] = [Plan, *(kind.options for kind in KINDS.values())]
     _, all_models = models_json_schema([(model, "validation") for model in models])
     definitions: Schema = all_models["$defs"]
+    for table in definitions.values():
+        table["properties"] = {key: _or_one_value(form) for key, form in table["properties"].items()}
     plan = definitions.pop("Plan")
     kinds = [definitions[kind.options.__name__] for kind in KINDS.values()]
 
@@ -38,6 +40,16 @@ def json_schema() -> str:
         "additionalProperties": {"anyOf": [{"$ref": f"#/$defs/{kind.options.__name__}"} for kind in KINDS.values()]},
     }
     return json.dumps(plan | {"$defs": definitions}, indent=2)
+
+
+def _or_one_value(form: Schema) -> Schema:
+    """A single value stands for a list of one."""
+    alternatives = form.get("anyOf", [form])
+    single_values = [alternative["items"] for alternative in alternatives if "items" in alternative]
+    if not single_values:
+        return form
+    about = {key: form[key] for key in ("title", "description", "default") if key in form}
+    return about | {"anyOf": [*alternatives, *single_values]}
 
 
 def _keys_of_any_kind(kinds: list[Schema]) -> Schema:

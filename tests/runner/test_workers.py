@@ -8,14 +8,20 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
 
 import erplan
 from erplan import r
+from erplan.errors import recorded_warnings
+from erplan.kinds.registry import KINDS
 from erplan.kinds.subgroups import fitting
+from erplan.parallel import cluster, spread
+from erplan.parallel.workers import Processes
 
 PLAN = """study = { id = "x", subject = "id", seed = 5 }
 data.trial.simulate = { design = "subgroups", n = 150, beta = 1.0 }
@@ -69,24 +75,64 @@ def test_two_jobs_give_the_same_bytes_although_a_worker_is_killed(plan, expected
     assert (tmp_path / "results.csv").read_bytes() == expected
 
 
-def test_dask_gives_the_same_bytes_although_a_worker_is_killed(plan, expected, tmp_path):
+def dask_cluster(stack, folder, workers):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    address, local = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
+    address = f"tcp://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = started(stack, "dask", "scheduler", "--port", port, *local, cwd=folder)
+    worker = ["dask", "worker", address, "--no-nanny", "--nthreads", 1, *local]
+    return address, scheduler, [started(stack, *worker, cwd=folder) for _ in range(workers)]
+
+
+def test_dask_gives_the_same_bytes_although_a_worker_is_killed(plan, expected, tmp_path):
     with ExitStack() as stack:
-        started(stack, "dask", "scheduler", "--port", port, *local, cwd=tmp_path)
-        workers = [
-            started(stack, "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=tmp_path)
-            for _ in range(2)
-        ]
+        address, _, workers = dask_cluster(stack, tmp_path, 2)
         process = started(stack, "erplan", "run", plan, "--out", tmp_path / "out", "--scheduler", address)
         wait_for(lambda: fitted(tmp_path / "out"))
         workers[0].kill()
         assert process.wait(180) == 0
     assert (tmp_path / "out" / "results.csv").read_bytes() == expected
+
+
+@pytest.mark.parametrize("lost", ["its scheduler", "all its workers"])
+def test_a_lost_cluster_stops_the_run_with_a_clear_message_and_the_run_resumes(
+    lost, plan_of, trial, run, tmp_path, monkeypatch
+):
+    summary, naps = KINDS["summary"], []
+
+    def analyse(*given):
+        spread("naps", nap, [0.1] * 100)
+        return summary.analyse(*given)
+
+    def kill_once_under_way(process):
+        wait_for(lambda: list((tmp_path / "out").glob(".unfinished/*.task")))
+        process.kill()
+        monkeypatch.setattr(cluster, "PATIENCE", 1)
+
+    monkeypatch.setitem(KINDS, "summary", replace(summary, analyse=analyse))
+    plan, nap = plan_of("summary", variables=["age"]), time.sleep
+    with ExitStack() as stack:
+        address, scheduler, (worker,) = dask_cluster(stack, tmp_path, 1)
+        threading.Thread(target=kill_once_under_way, args=[scheduler if lost == "its scheduler" else worker]).start()
+        with pytest.raises(erplan.ErplanError, match=f"has lost {lost}.*resume"):
+            run(plan, tmp_path / "out", data={"trial": trial}, scheduler=address)
+    finished, nap = len(list((tmp_path / "out").glob(".unfinished/*.task"))), naps.append
+    assert run(plan, tmp_path / "out", data={"trial": trial})("summary", "mean") == pytest.approx(trial["age"].mean())
+    assert 0 < finished == 100 - len(naps)
+
+
+def test_a_worker_that_grows_is_replaced_without_a_warning_or_a_lost_task():
+    """loky measures a worker after its first task, and again once a second has passed."""
+
+    def task(k):
+        os.ballast = b"x" * (320_000_000 if k == 1 else 0)
+        time.sleep(1.1 if k == 1 else 0)
+        return os.getpid()
+
+    with closing(Processes(1)) as pool, recorded_warnings() as warned:
+        outcomes = dict(pool.run({k: partial(task, k) for k in range(4)}))
+    assert sorted(outcomes) == [0, 1, 2, 3] and outcomes[1] != outcomes[2] and not warned
 
 
 def test_ctrl_c_stops_everything_and_the_run_resumes_only_if_nothing_changed(
