@@ -1,9 +1,11 @@
 """The command line. Exit status: 0 done, 2 plan or data refused, 130 interrupted, 1 anything else."""
 
 import atexit
+import errno
 import gc
 import io
 import sys
+import tempfile
 import textwrap
 import warnings
 from pathlib import Path
@@ -13,6 +15,7 @@ import typer
 
 import erplan
 from erplan.errors import ErplanError, Refusal
+from erplan.report.characters import printable
 
 app = typer.Typer(
     help="Runs clinical analysis plans.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -172,7 +175,15 @@ def main() -> None:
     except Refusal as refusal:
         count = len(refusal.problems)
         heading = "Refused, with 1 problem:" if count == 1 else f"Refused, with {count} problems:"
-        print(heading, *(textwrap.indent(str(p), "  ") for p in refusal.problems), sep="\n\n", file=sys.stderr)
+        print(heading, *(_indented(problem) for problem in refusal.problems), sep="\n\n", file=sys.stderr)
         sys.exit(2)
-    except (ErplanError, OSError) as error:
-        sys.exit(f"Failed:\n{textwrap.indent(str(error), '  ')}")
+    except ErplanError as error:
+        sys.exit(f"Failed:\n{_indented(error)}")
+    except OSError as error:  # erplan names each file that it writes, which leaves two places for a full disk
+        is_unnamed = error.errno == errno.ENOSPC and not error.filename
+        where = f", for the standard output or in {tempfile.gettempdir()}" if is_unnamed else ""
+        sys.exit(f"Failed:\n{_indented(error)}{where}")
+
+
+def _indented(message: object) -> str:
+    return textwrap.indent(printable(str(message)), "  ")

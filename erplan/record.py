@@ -117,13 +117,17 @@ class Unblinding:
 
 @dataclass(frozen=True)
 class Amendment:
-    """`reaches` names every analysis that the changes bear on, whether or not its own keys changed."""
+    """`reaches` names every analysis that the changes bear on, whether or not its own keys changed.
+
+    `reaches_verdicts` names those that are as they were, but whose adjusted p values depend on one that is not.
+    """
 
     recorded: str
     reason: str
     fingerprint: str
     changes: tuple[str, ...]
     reaches: tuple[str, ...] = ()
+    reaches_verdicts: tuple[str, ...] = ()
     unblinding: Unblinding = Unblinding()
     erplan: str = FORMAT_1_VERSION
 

@@ -57,7 +57,8 @@ class Shuffle:
         patients = _groups([frame[subject]], len(frame)) if subject else np.arange(len(frame))
         usable = [column for column in frame if column.name != subject and _is_plain(column)]
         treatments = _found(usable, {treatment_of(options) for options in self._plan.analyses.values()})
-        named = _found(usable, {key for options in self._plan.analyses.values() for key in options.unblinding_columns})
+        revealing = {key for options in self._plan.analyses.values() for key in options.unblinding_columns}
+        named = _found(usable, revealing | {column.name for column in treatments})
         related = _found(usable, _kin(Lineage.of(self._plan, name), {column.name for column in named}))
         fixed = [column for column in related if _is_fixed(column, patients)]
         crossed = [column for column in treatments if not _is_fixed(column, patients)]

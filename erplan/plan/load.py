@@ -21,6 +21,8 @@ from erplan.plan.schema import Plan
 
 MOST_BYTES = 2_000_000
 _NAME_RULE = f"A name has up to {LONGEST_NAME} letters, digits, _ and -, because it also names a folder. Rename it."
+# The location of one of pydantic's errors also names the branch of a union that failed, which is no key of the plan.
+_NO_KEY = re.compile(r"function-.*|literal\[.*|\[key\]|str")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -122,7 +124,8 @@ def _analyses(
         if not isinstance(defaults, dict):
             raise Refusal("This is one table of keys, as in [defaults].")
         expansion = Expansion(declared, defaults, kinds)
-        if faults := expansion.faulty_defaults():
+        faults = expansion.faulty_defaults()
+        if faults:
             raise Refusal(*faults)
     expanded: dict[str, dict[str, Any]] = {}
     for name in declared:
@@ -176,15 +179,12 @@ def _require_distinct_folders(names: list[str], problems: Problems) -> None:
 
 
 def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:
-    # A location also names the branch of a union that failed, which is no key of the plan.
-    keys = [
-        str(key) for key in error["loc"] if not str(key).startswith(("function-", "literal[", "[key]")) and key != "str"
-    ]
+    """One of pydantic's errors, in the plan's terms."""
+    keys = [str(key) for key in error["loc"] if not _NO_KEY.fullmatch(str(key))]
     match error["type"]:
         case "extra_forbidden":
-            message = (
-                f"{keys[-1]!r} is not a key here, and would be ignored. {nearest(keys[-1], _keys(model, keys[:-1]))}"
-            )
+            suggestion = nearest(keys[-1], _keys(model, keys[:-1]))
+            message = f"{keys[-1]!r} is not a key here, and would be ignored. {suggestion}"
         case "missing":
             field = _keys(model, keys[:-1]).get(keys[-1])
             message = f"This key is required. {getattr(field, 'description', None) or ''}".strip()
@@ -199,6 +199,7 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:
 
 
 def _keys(model: type[BaseModel], location: list[str]) -> dict[str, Any]:
+    """The keys of the table at a location within a model."""
     for key in location:
         if key in model.model_fields:
             model = next(sections_in(model.model_fields[key].annotation), model)

@@ -12,7 +12,7 @@ from typing import Any
 from erplan.errors import Refusal
 from erplan.plan.meaning import have_one_outcome
 from erplan.record import Amendment, Lock
-from erplan.runner.reach import footing
+from erplan.runner.reach import footings
 from erplan.runner.settings import confounded_analyses, restored
 
 # The markup that 0.1.0 put around each analysis's findings. It escaped all text, so no user's words can look like this.
@@ -101,5 +101,5 @@ def _reached(amendment: Amendment, plan: Mapping[str, Any]) -> tuple[str, ...]:
         return f"{first}.".startswith(f"{second}.") or f"{second}.".startswith(f"{first}.")
 
     return tuple(
-        name for name in plan["analyses"] if any(overlap(key, part) for key in changed for part in footing(plan, name))
+        name for name, parts in footings(plan).items() if any(overlap(key, part) for key in changed for part in parts)
     )

@@ -16,7 +16,7 @@ from erplan.plan.meaning import changes, fingerprint
 from erplan.plan.schema import Plan
 from erplan.record import Amendment, Choices, Lock
 from erplan.runner import format_1
-from erplan.runner.reach import Meaning, reached_analyses
+from erplan.runner.reach import Meaning, reached_analyses, reached_verdicts
 from erplan.runner.run_notes import start_notes, unblinding_so_far
 from erplan.runner.settings import locked_plan, settled
 from erplan.trial.diagram import identification
@@ -64,13 +64,15 @@ def amend(plan: str | Path, reason: str) -> Amendment:
     after = amended.meaning()
     if not changes(before, after):
         raise Refusal("The plan means what it did when it was locked or last amended, so there is nothing to record.")
+    reached = reached_analyses(before, after)
     latest = old.amendments[-1] if old.amendments else old
     amendment = Amendment(
         recorded=record.now(),
         reason=reason.strip().encode(errors="replace").decode(),  # a terminal may send bytes that are not UTF-8
         fingerprint=fingerprint(after),
         changes=tuple(changes(before, after)),
-        reaches=reached_analyses(before, after),
+        reaches=reached,
+        reaches_verdicts=reached_verdicts(after, reached),
         unblinding=unblinding_so_far(path, latest.unblinding),
         erplan=VERSION,
     )
@@ -79,7 +81,7 @@ def amend(plan: str | Path, reason: str) -> Amendment:
         format=record.FORMAT,
         plan=after,
         stated=amended.stated(),
-        choices=_choices(amended, _choices_that_stand(old, before, after)),
+        choices=_amended_choices(old.choices, amended, before),
         amendments=(*old.amendments, amendment),
     )
     write_file(lock_path(source), record.sealed(new))
@@ -143,7 +145,12 @@ def _choices(plan: Plan, kept: Mapping[str, Choices]) -> dict[str, Choices]:
     return choices
 
 
-def _choices_that_stand(old: Lock, before: Meaning, after: Meaning) -> dict[str, Choices]:
-    """An analysis keeps its methods and adjustment set unless a change reaches it. They owe nothing to multiplicity."""
+def _amended_choices(old: Mapping[str, Choices], plan: Plan, before: Meaning) -> dict[str, Choices]:
+    """An analysis keeps its adjustment set unless a change reaches it, and its methods unless the plan changes them."""
+    after = plan.meaning()
     reached = reached_analyses({**before, "multiplicity": None}, {**after, "multiplicity": None})
-    return {name: choices for name, choices in old.choices.items() if name not in reached}
+    choices = _choices(plan, {name: kept for name, kept in old.items() if name not in reached})
+    for name in choices.keys() & old.keys():
+        if all(before["analyses"][name][key] == after["analyses"][name][key] for key in ("kind", "methods")):
+            choices[name] = replace(choices[name], methods=old[name].methods)
+    return choices

@@ -1,7 +1,7 @@
 """Which analyses a change of the plan bears on. Plans are given as plain values, as `Plan.meaning` makes them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from erplan.plan.meaning import evenly_spaced
@@ -14,38 +14,47 @@ _BY_COLUMN = ("derive", "labels")  # of a data set; an entry matters only to ana
 
 def reached_analyses(before: Meaning, after: Meaning) -> tuple[str, ...]:
     """The analyses that were added, removed or changed, and those that rest on something that changed."""
-    before, after = evenly_spaced(before), evenly_spaced(after)
-    names = {**before["analyses"], **after["analyses"]}
-    return tuple(name for name in names if footing(before, name) != footing(after, name))
+    old = footings(evenly_spaced(before))
+    new = footings(evenly_spaced(after))
+    return tuple(name for name in {**old, **new} if old.get(name) != new.get(name))
 
 
-def footing(plan: Meaning, name: str) -> dict[str, Any]:
-    """Every part of the plan that an analysis's numbers or verdicts rest on, under its key."""
-    if name not in plan["analyses"]:
-        return {}
-    analysis = plan["analyses"][name]
-    parts = {f"analyses.{name}": analysis}
-    parts |= {f"study.{key}": value for key, value in plan["study"].items() if key not in ("id", "title")}
-    if analysis.get("population"):
-        parts[f"populations.{analysis['population']}"] = plan["populations"].get(analysis["population"])
-    if "adjust" in analysis:  # it is causal
-        parts["dag"] = plan["dag"]
-    families = _families(plan, name)
-    if families:
-        parts["multiplicity"] = families
-    data_sets = _data_sets(plan, analysis)
-    return parts | _without_unused_columns(data_sets, parts)
+def reached_verdicts(plan: Meaning, reached: Collection[str]) -> tuple[str, ...]:
+    """The other analyses whose adjusted p values depend on those: the rest of a family, or of a fixed sequence."""
+    dependent = []
+    for family, members in _families(plan):
+        positions = [position for position, name in enumerate(members) if name in reached]
+        if positions:
+            dependent += members[positions[0] :] if family["method"] == "fixed_sequence" else members
+    return tuple(name for name in dict.fromkeys(dependent) if name not in reached)
 
 
-def _families(plan: Meaning, name: str) -> list[tuple[Any, list[str]]]:
-    """The families of hypotheses that an analysis is in, each with the analyses that its entries stand for."""
-    listed = plan["multiplicity"] or []
-    found = []
-    for family in listed if isinstance(listed, list) else [listed]:
-        members = [other for entry in family["analyses"] for other in plan["analyses"] if _names(entry, other)]
-        if name in members:
-            found.append((family, members))
+def footings(plan: Meaning) -> dict[str, dict[str, Any]]:
+    """For each analysis, every part of the plan that it rests on, under its key."""
+    families = _families(plan)
+    study = {f"study.{key}": value for key, value in plan["study"].items() if key not in ("id", "title")}
+    found = {}
+    for name, analysis in plan["analyses"].items():
+        parts = study | {f"analyses.{name}": analysis}
+        if analysis.get("population"):
+            parts[f"populations.{analysis['population']}"] = plan["populations"].get(analysis["population"])
+        if "adjust" in analysis:  # it is causal
+            parts["dag"] = plan["dag"]
+        parts |= _without_unused_columns(_data_sets(plan, analysis), parts)
+        own_families = [(family, members) for family, members in families if name in members]
+        if own_families:
+            parts["multiplicity"] = own_families
+        found[name] = parts
     return found
+
+
+def _families(plan: Meaning) -> list[tuple[Meaning, list[str]]]:
+    """Each family of hypotheses, with the analyses that its entries stand for, in testing order."""
+    listed = plan["multiplicity"] or []
+    return [
+        (family, [name for entry in family["analyses"] for name in plan["analyses"] if _names(entry, name)])
+        for family in (listed if isinstance(listed, list) else [listed])
+    ]
 
 
 def _names(entry: str, analysis: str) -> bool:

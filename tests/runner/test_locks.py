@@ -70,6 +70,8 @@ def later_erplan(monkeypatch):
     """Calling it changes some defaults, and adds a key."""
 
     class LaterEffect(KINDS["effect"].options):
+        METHODS = ("unadjusted",)
+
         missing_outcome: Literal["refuse", "exclude"] = "exclude"
         new_key: int = 7
 
@@ -100,6 +102,7 @@ def test_a_lock_holds_the_defaults_and_a_later_erplan_cannot_alter_them(plan, la
     after = settings(plan).analyses
     assert [after[name].missing_outcome for name in ("first", "new")] == ["refuse", "exclude"]
     assert after["first"].new_key == 7
+    assert erplan.check(plan, only="table").lock.choices["first"].methods[0] == "adjusted"
 
 
 def test_what_an_empty_key_implies_is_locked_until_its_grounds_change(tmp_path, monkeypatch, later_erplan):
@@ -149,6 +152,12 @@ def test_spacing_is_no_change_except_within_quotes(plan):
 )
 def test_an_amendment_marks_every_analysis_that_it_reaches_and_no_other(plan, change, reached):
     assert erplan.amend(write(plan, **change), "why").reaches == tuple(reached.split())
+
+
+def test_a_change_to_one_test_in_a_sequence_reaches_the_verdicts_of_those_after_it(plan):
+    assert erplan.amend(write(plan, analyses__second__variance="robust"), "why").reaches_verdicts == ()
+    both = write(plan, analyses__second__variance="robust", analyses__first__variance="robust")
+    assert erplan.amend(both, "why").reaches_verdicts == ("second",)
 
 
 def test_the_report_says_of_each_amendment_whether_an_unblinded_run_came_before(plan, run):
@@ -215,6 +224,17 @@ def test_every_example_plan_is_in_its_lock_whole(root, tmp_path):
         assert locked_plan(lock).meaning() == current.meaning() == lock.plan
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_locking_a_plan_changes_neither_its_keys_nor_its_methods(kind, root, tmp_path):
+    plan = shutil.copy(root / "erplan" / "kinds" / kind / "starter.toml", tmp_path)
+    before = erplan.check(plan)
+    erplan.lock(plan)
+    after = erplan.check(plan)
+    assert after.lock and after.plan.meaning() == before.plan.meaning()
+    for name, prepared in before.prepared.items():
+        assert after.prepared[name].description.methods == prepared.description.methods
+
+
 @pytest.fixture
 def stored_lock(root, tmp_path):
     return shutil.copytree(root / "tests" / "stored" / "format-1-lock", tmp_path / "study") / "plan.toml"
@@ -231,7 +251,7 @@ def test_a_format_1_lock_matches_its_plan_and_means_the_defaults_of_its_day(stor
 
 
 def test_a_format_1_lock_can_be_run_and_amended(stored_lock, run):
-    before = settings(stored_lock).meaning()["analyses"]
+    before = erplan.check(stored_lock).plan.meaning()["analyses"]
     output = run(stored_lock, only="safety").output
     assert output.lock.amended == {"older", "older_responders"} and erplan.verify(output.folder) == []
     stored_lock.write_text(stored_lock.read_text() + "replicates = 20\n")

@@ -47,6 +47,13 @@ def test_a_short_plan_gives_the_numbers_of_the_long_one(tmp_path, run):
     assert short["analysis"].unique(maintain_order=True).to_list() == ["any.itt", "any.per_protocol"]
 
 
+def test_the_manuals_plan_gives_the_analyses_that_it_names(root, tmp_path):
+    page = (root / "docs" / "plans.md").read_text("utf-8")
+    (tmp_path / "plan.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    named = re.findall(r"`([\w.]+)`", re.search(r"lists them: (.*?)\. `erplan sap`", page, re.S)[1])
+    assert list(erplan.check(tmp_path / "plan.toml").prepared) == named
+
+
 def test_own_keys_come_before_inherited_ones_and_those_before_defaults():
     found = analyses("""
         [analyses]
