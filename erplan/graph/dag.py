@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import networkx as nx
 
 from erplan.errors import ErplanWarning, NotIdentifiableError, Refusal, nearest
-from erplan.graph import text
+from erplan.graph import dagitty, edge_lines
 from erplan.graph.adjustment import Effect
+from erplan.graph.drawing import Drawing
 from erplan.graph.paths import HIDDEN, written
 
 MOST_SETS = 1000
@@ -17,6 +18,8 @@ MOST_SETS = 1000
 
 @dataclass(frozen=True)
 class Independence:
+    """a is independent of b, given some other nodes."""
+
     a: str
     b: str
     given: tuple[str, ...]
@@ -25,17 +28,22 @@ class Independence:
 class Dag:
     """A directed acyclic graph with latent nodes and bidirected edges. Make one with `from_edges` or `from_dagitty`."""
 
-    def __init__(self, drawing: text.Drawing, latent: Iterable[str] = ()) -> None:
+    def __init__(self, drawing: Drawing, latent: Iterable[str] = ()) -> None:
         self._drawing = drawing
         self.nodes = tuple(sorted(drawing.nodes))
-        self.directed, self.bidirected = sorted(drawing.directed), sorted(drawing.bidirected)
+        self.directed = sorted(drawing.directed)
+        self.bidirected = sorted(drawing.bidirected)
         self.latent = frozenset({*self.marked("latent"), *latent})
-        self.selected, self.adjusted = frozenset(self.marked("selected")), frozenset(self.marked("adjusted"))
+        self.selected = frozenset(self.marked("selected"))
+        self.adjusted = frozenset(self.marked("adjusted"))
         self.require(sorted(self.latent))
+
         self.graph = nx.DiGraph()
         self.graph.add_nodes_from(self.nodes)
         self.graph.add_edges_from(self.directed)
-        self.graph.add_edges_from((f"{HIDDEN}{i}", end) for i, ends in enumerate(self.bidirected) for end in ends)
+        for number, (a, b) in enumerate(self.bidirected):
+            common_cause = f"{HIDDEN}{number}"
+            self.graph.add_edges_from([(common_cause, a), (common_cause, b)])
         self.unmeasured = self.latent | (set(self.graph) - set(self.nodes))
         if not nx.is_directed_acyclic_graph(self.graph):
             cycle = [a for a, _ in nx.find_cycle(self.graph)]
@@ -47,12 +55,12 @@ class Dag:
     @classmethod
     def from_edges(cls, edges: Iterable[str], latent: Iterable[str] = ()) -> "Dag":
         """From lines such as `"age, weight -> exposure -> response"` and `"a <-> b"`."""
-        return cls(text.from_edges(list(edges)), latent)
+        return cls(edge_lines.read(edges), latent)
 
     @classmethod
     def from_dagitty(cls, code: str, latent: Iterable[str] = ()) -> "Dag":
         """From the model code of dagitty.net. As there, a node marked `adjusted` is in every set."""
-        return cls(text.from_dagitty(code), latent)
+        return cls(dagitty.read(code), latent)
 
     def marked(self, mark: str) -> list[str]:
         """The nodes that dagitty's text marks as `exposure`, `outcome`, `latent`, `adjusted` or `selected`."""
@@ -61,14 +69,12 @@ class Dag:
     def with_children(self, parents: Mapping[str, Iterable[str]]) -> "Dag":
         """This diagram and further nodes, each a function of its parents."""
         edges = {(parent, child) for child, names in parents.items() for parent in names}
-        drawing = self._drawing
-        return Dag(
-            replace(drawing, nodes=drawing.nodes | dict.fromkeys(parents), directed=drawing.directed | edges),
-            self.latent,
-        )
+        extended = replace(self._drawing, nodes={*self.nodes, *parents}, directed={*self.directed, *edges})
+        return Dag(extended, self.latent)
 
     def require(self, names: Iterable[str]) -> None:
-        if unknown := [name for name in names if name not in self.nodes]:
+        unknown = [name for name in names if name not in self.nodes]
+        if unknown:
             raise Refusal(*(f"{name!r} is not a node of the diagram. {nearest(name, self.nodes)}" for name in unknown))
 
     def effect(self, treatment: str, outcome: str, unusable: Collection[str] = ()) -> Effect:
@@ -97,8 +103,10 @@ class Dag:
         return None if optimal is None else optimal | self.adjusted
 
     def is_adjustment_set(self, treatment: str, outcome: str, members: Iterable[str]) -> bool:
-        self.require(members := set(members))
-        return self.latent.isdisjoint(members) and self.effect(treatment, outcome).is_valid(members | self.selected)
+        """Whether the members are measured, and identify the total effect among the `selected` patients."""
+        adjusted = set(members)
+        self.require(adjusted)
+        return self.latent.isdisjoint(adjusted) and self.effect(treatment, outcome).is_valid(adjusted | self.selected)
 
     def independencies(self, among: Iterable[str] | None = None, given: Iterable[str] = ()) -> Iterator[Independence]:
         """For each pair of measured nodes that the diagram separates, a minimal set that does so besides `given`."""
@@ -109,11 +117,13 @@ class Dag:
                 continue
             allowed = (measured | conditioned) - {a, b}
             found = nx.find_minimal_d_separator(self.graph, a, b, included=conditioned, restricted=allowed)
+            # networkx may return the empty set where no separator exists, so its answer is checked.
             if found is not None and nx.is_d_separator(self.graph, a, b, found):
                 yield Independence(a, b, tuple(sorted(found)))
 
     def _identifiable(self, treatment: str, outcome: str, given: Iterable[str]) -> tuple[Effect, set[str]]:
-        self.require(conditioned := {*given, *self.selected, *self.adjusted} - {treatment})
+        conditioned = {*given, *self.selected, *self.adjusted} - {treatment}
+        self.require(conditioned)
         effect = self.effect(treatment, outcome)
         require_identifiable(effect, conditioned)
         return effect, conditioned
@@ -121,9 +131,11 @@ class Dag:
 
 def require_identifiable(effect: Effect, given: Collection[str]) -> None:
     subject = f"The effect of {effect.x!r} on {effect.y!r} cannot be identified"
-    if blocked := sorted(effect.forbidden.intersection(given)):
+    blocked = sorted(effect.forbidden.intersection(given))
+    if blocked:
         raise NotIdentifiableError(f"{subject} given {blocked[0]!r}, which it affects. Do not condition on that node.")
-    if path := effect.biasing_path(effect.canonical(given)):
+    path = effect.biasing_path(effect.canonical(given))
+    if path:
         raise NotIdentifiableError(
             f"{subject}: no set of measured variables closes every biasing path, such as "
             f"{written(effect.graph, path)}. Any estimate would be biased. Measure a variable on that path, or correct "
