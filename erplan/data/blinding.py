@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, expressions
-from erplan.data.lineage import Lineage
+from erplan.data import columns
+from erplan.data.lineage import Lineage, restrictions
 from erplan.errors import Refusal
-from erplan.plan.common import Options
+from erplan.plan.common import DataOptions, Options
 from erplan.plan.schema import Plan
 from erplan.seeds import Seed
 
@@ -34,6 +34,29 @@ class _Exchange:
     patients: pl.Series
     real: list[pl.Series]
     shuffled: list[pl.Series]
+
+    def counterpart(self, arm: pl.Series, rows: pl.Series) -> int | None:
+        """The column that another data set's `arm` repeats for these `rows`, by any name, as TRTP repeats TRT01P."""
+        own_name_first = sorted(range(len(self.real)), key=lambda k: self.real[k].name != arm.name)
+        for k in own_name_first:
+            # A column that was joined from here is shuffled already.
+            if _agree(arm, self.real[k].gather(rows)) or _agree(arm, self.shuffled[k].gather(rows)):
+                return k
+        return None
+
+
+@dataclass(frozen=True)
+class _Moving:
+    """A data set's columns that a shuffle moves.
+
+    `fixed` have one value for a patient. `crossed` are those of the `treatments` that do not, and `measured` the doses
+    and exposures that do not.
+    """
+
+    treatments: list[pl.Series]
+    fixed: list[pl.Series]
+    crossed: list[pl.Series]
+    measured: list[pl.Series]
 
 
 class Shuffle:
@@ -56,71 +79,74 @@ class Shuffle:
         rng = (Seed(self._plan.study.seed) / "blinding" / name).rng()
         patients = _groups([frame[subject]], len(frame)) if subject else np.arange(len(frame))
         usable = [column for column in frame if column.name != subject and _is_plain(column)]
-        treatments = _found(usable, {treatment_of(options) for options in self._plan.analyses.values()})
-        revealing = {key for options in self._plan.analyses.values() for key in options.unblinding_columns}
-        named = _found(usable, revealing | {column.name for column in treatments})
-        related = _found(usable, _kin(Lineage.of(self._plan, name), {column.name for column in named}))
-        fixed = [column for column in related if _is_fixed(column, patients)]
-        crossed = [column for column in treatments if not _is_fixed(column, patients)]
-        measured = [column for column in named if column.dtype.is_numeric() and not _is_fixed(column, patients)]
+        moving = self._moving(name, usable, patients)
+        arms = [_by_patient(column, patients) for column in moving.fixed]
+        identities = columns.labels(_by_patient(frame[subject], patients)) if subject else None
 
-        arms = [_by_patient(column, patients) for column in fixed]
-        names = columns.labels(_by_patient(frame[subject], patients)) if subject else None
-        earlier = None if names is None else self._earlier_exchange(names, arms)
+        earlier = None if identities is None else self._earlier_exchange(identities, arms)
         if earlier:
             donors = _donors_of_the_same_arm(earlier, rng)
         else:
-            strata = self._strata(name, usable, patients, [*fixed, *measured])
-            donors = _permuted_within(strata, rng)
-            if names is not None and fixed:
-                self._exchanges.append(_Exchange(names, arms, [arm.gather(donors) for arm in arms]))
+            donors = _permuted_within(self._strata(usable, patients, [*moving.fixed, *moving.measured]), rng)
+            if identities is not None and arms:
+                self._exchanges.append(_Exchange(identities, arms, [arm.gather(donors) for arm in arms]))
 
-        shuffled = {column.name: _from_donors(column, patients, donors) for column in (*fixed, *measured)}
-        if crossed:
-            periods, other_periods = _exchanged_periods(crossed, patients, rng)
-            shuffled |= {column.name: _from_donors(column, periods, other_periods) for column in (*crossed, *measured)}
-        if earlier:  # a patient with that arm may be lacking here, as among those with an adverse event
+        shuffled = {column.name: _from_donors(column, patients, donors) for column in (*moving.fixed, *moving.measured)}
+        if moving.crossed:
+            periods, other_periods = _exchanged_periods(moving.crossed, patients, rng)
+            for column in (*moving.crossed, *moving.measured):
+                shuffled[column.name] = _from_donors(column, periods, other_periods)
+        if earlier:  # there may be no donor with that arm here, as among those with an adverse event
             shuffled |= {given.name: _given(frame[given.name], given.gather(patients)) for given in earlier.shuffled}
-        self._note(name, frame, treatments, arms)
+        self._note(name, frame, moving.treatments, arms)
         return frame.with_columns(shuffled.values())
+
+    def _moving(self, name: str, usable: list[pl.Series], patients: np.ndarray) -> _Moving:
+        analyses = self._plan.analyses.values()
+        treatments = _found(usable, {treatment_of(options) for options in analyses})
+        revealing = {column for options in analyses for column in options.unblinding_columns}
+        named = _found(usable, revealing | {column.name for column in treatments})
+        related = _found(usable, _kin(Lineage.of(self._plan, name), {column.name for column in named}))
+        return _Moving(
+            treatments=treatments,
+            fixed=[column for column in related if _is_fixed(column, patients)],
+            crossed=[column for column in treatments if not _is_fixed(column, patients)],
+            measured=[column for column in named if column.dtype.is_numeric() and not _is_fixed(column, patients)],
+        )
 
     def _earlier_exchange(self, patients: pl.Series, arms: list[pl.Series]) -> _Exchange | None:
         """What these patients were given in the first data set that has them all, with some of the same arms."""
-        own = {arm.name: arm for arm in arms}
         for exchange in self._exchanges:
             rows = patients.replace_strict(exchange.patients, range(len(exchange.patients)), default=None)
             if rows.has_nulls():
                 continue
             found = _Exchange(patients, [], [])
-            for real, shuffled in zip(exchange.real, exchange.shuffled):
-                # A column that was joined from there is shuffled already.
-                if real.name in own and any(_agree(own[real.name], arm.gather(rows)) for arm in (real, shuffled)):
-                    found.real.append(real.gather(rows))
-                    found.shuffled.append(shuffled.gather(rows))
+            for arm in arms:
+                counterpart = exchange.counterpart(arm, rows)
+                if counterpart is not None:
+                    found.real.append(exchange.real[counterpart].gather(rows).alias(arm.name))
+                    found.shuffled.append(exchange.shuffled[counterpart].gather(rows).alias(arm.name))
             if found.real:
                 return found
         return None
 
-    def _strata(self, name: str, usable: list[pl.Series], patients: np.ndarray, moved: list[pl.Series]) -> np.ndarray:
-        """Patients change arms only with those who have the same flags for populations, and the same columns missing.
+    def _strata(self, usable: list[pl.Series], patients: np.ndarray, moved: list[pl.Series]) -> np.ndarray:
+        """Who may exchange arms: those with the same flags for the comparisons' filters, and the same columns missing.
 
-        So those who failed screening give nobody their arm, and a filter that keeps two arms by their codes still does.
+        Nor does an arm go in or out of a list of `arms`. So those who failed screening give nobody their arm, and a
+        filter that keeps two arms by their codes still does. A summary's filter counts for nothing here, because it
+        may select on an outcome, and the arms of those whom it selects must not stay real.
         """
-        comparisons = [options for options in self._plan.analyses.values() if treatment_of(options)]
-        conditions = [getattr(keys, "where", None) for keys in (*comparisons, self._plan.data.get(name))]
-        conditions += self._plan.populations.values()
-        read: set[str] = set()
-        for condition in filter(None, conditions):
-            with suppress(Refusal):  # it is refused where it is used
-                read |= expressions.inputs(condition)
         moved_names = {column.name for column in moved}
         flags = [
             _by_patient(column, patients)
-            for column in _found(usable, read)
+            for column in _found(usable, _filtered_on_by_comparisons(self._plan))
             if column.name not in moved_names and column.n_unique() <= _MOST_LEVELS and _is_fixed(column, patients)
         ]
-        missing = [_by_patient(column, patients).is_null() for column in moved]
-        return _groups([*flags, *missing], patients.max() + 1)
+        values = [columns.labels(_by_patient(column, patients)) for column in moved]
+        lists = dict.fromkeys(getattr(options, "arms", ()) for options in self._plan.analyses.values())
+        listed = [labels.is_in(list(arms)) for labels in values for arms in lists if arms]
+        return _groups([*flags, *listed, *(labels.is_null() for labels in values)], patients.max() + 1)
 
     def _note(self, name: str, frame: pl.DataFrame, treatments: list[pl.Series], arms: list[pl.Series]) -> None:
         self.names |= set(frame.columns)
@@ -142,6 +168,15 @@ def _found(among: list[pl.Series], names: Set[str | None]) -> list[pl.Series]:
     """The columns with these names, in any letter case."""
     wanted = {name.casefold() for name in names if name}
     return [column for column in among if column.name.casefold() in wanted]
+
+
+def _filtered_on_by_comparisons(plan: Plan) -> set[str]:
+    names: set[str] = set()
+    for options in plan.analyses.values():
+        with suppress(Refusal):  # a faulty filter is refused where it is used
+            if treatment_of(options) and isinstance(options, DataOptions):
+                names.update(*(part.columns for part in restrictions(plan, options)))
+    return names
 
 
 def _kin(lineage: Lineage, names: set[str]) -> set[str]:
@@ -175,7 +210,9 @@ def _is_fixed(column: pl.Series, patients: np.ndarray) -> bool:
 
 
 def _agree(first: pl.Series, second: pl.Series) -> bool:
-    return bool((columns.labels(first) == columns.labels(second)).all())
+    """Whether two columns are both known for someone, and equal wherever they are."""
+    equal = (columns.labels(first) == columns.labels(second)).drop_nulls()
+    return len(equal) > 0 and equal.all()
 
 
 def _permuted_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -68,7 +68,9 @@ def _implied(plan: Plan) -> Implied:
         values = {"purpose": "sensitivity" if varies_one_outcome else options.DEFAULT_PURPOSE}
         if isinstance(options, DataOptions) and len(plan.data) == 1:
             values["data"] = next(iter(plan.data))
-        implied[name] = values | options.implied(name in confounded)
+        with suppress(Refusal):  # `prepare` will say what is wrong, under its key
+            values |= options.implied(name in confounded)
+        implied[name] = values
     return implied
 
 

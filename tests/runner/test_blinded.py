@@ -21,29 +21,31 @@ study = { id = "x", subject = "id", seed = 2 }
 data.adsl = { path = "adsl.csv", derive = { treated = "arm <> 'Placebo'", worse = "y > 20" } }
 data.adae = { path = "adae.csv", join = { data = "adsl", on = "id", columns = ["armn"] } }
 data.deaths = { path = "deaths.csv" }
-populations = { treated = "treated", high_kits = "kit > 1060" }
+populations = { dead = "died = 1", treated = "treated", high_kits = "kit > 1060" }
 dag.edges = ["arm -> dose -> auc -> y -> days", "weight -> auc, y"]
 multiplicity = { method = "holm", analyses = ["primary", "survival"] }
 defaults = { data = "adsl", treatment = "arm", control = "Placebo", by = "arm" }
 
 [analyses]
 primary = { kind = "effect", outcome = "y" }
-survival = { kind = "effect", outcome = { time = "days", event = "died = 1" } }
+survival = { kind = "effect", outcome = { time = "days", event = "progressed = 1" } }
 curve = { kind = "exposure_response", exposure = "auc", outcome = "y", methods = "linear" }
 by_flag = { kind = "summary", population = "treated", variables = ["y", "worse"] }
 by_kit = { kind = "summary", population = "high_kits", variables = "y" }
 by_outcome = { kind = "summary", by = "died", variables = "armn" }
-dead = { kind = "summary", data = "deaths", variables = "days" }
+by_death = { kind = "summary", population = "dead", arms = ["Placebo", "Active"], variables = "days" }
+deaths = { kind = "summary", data = "deaths", arms = ["Placebo", "Active"], variables = "days" }
 by_twin = { kind = "summary", where = "armn = 81", events = { data = "adae", terms = "term", where = "armn = 81" } }
 """
 SIZE = 120
 
 
 def study(folder, effect, plan=PLAN):
-    """With `effect`, treatment moves the outcome by 50 SDs, kills, and causes an event that nobody else has."""
+    """With `effect`, treatment moves the outcome by 50 SDs, and causes every death, and an event that nobody else has."""
     rng = np.random.default_rng(0)
     active = np.arange(SIZE) >= SIZE // 2
     harmed = active & effect
+    by_chance = rng.random(SIZE) < 0.3
     adsl = pl.DataFrame(
         {
             "id": [f"P{k}" for k in range(SIZE)],
@@ -55,7 +57,8 @@ def study(folder, effect, plan=PLAN):
             "auc": active * rng.lognormal(3, 0.3, SIZE),
             "y": rng.normal(size=SIZE) + 50 * harmed,
             "days": np.ceil(rng.exponential(300, SIZE) / np.where(harmed, 20, 1)),
-            "died": (harmed | (rng.random(SIZE) < 0.3)).astype(int),
+            "died": (harmed if effect else by_chance).astype(int),
+            "progressed": (harmed | by_chance).astype(int),
         }
     )
     headaches = adsl.filter(rng.random(SIZE) < 0.3).select("id", term=pl.lit("Headache"))
@@ -186,9 +189,18 @@ def test_a_shuffle_keeps_each_populations_arms_and_what_is_missing():
     frame = pl.DataFrame(
         {"id": range(100), "arm": ["A", "B", "C", "Screen failure", None] * 20, "itt": list("YYYNY") * 20}
     ).with_columns(not_c=pl.col("arm") != "C")
-    (new,) = shuffled({"d": frame}, comparison(where="not_c") | {"populations": {"itt": "itt = 'Y'"}})
+    (new,) = shuffled({"d": frame}, comparison(where="not_c", population="itt") | {"populations": {"itt": "itt = 'Y'"}})
     assert set(new.filter("not_c", itt="Y")["arm"]) == {"A", "B"} and (new["arm"] != frame["arm"]).sum() > 10
     assert new["arm"].is_null().equals(frame["arm"].is_null())
+
+
+def test_an_arm_under_another_name_follows_the_subjects_and_no_unlisted_arm_spreads():
+    subjects = pl.DataFrame({"id": range(60), "planned": ["A", "B", "Screen failure"] * 20})
+    visits = subjects.filter(pl.col("planned") != "Screen failure").rename({"planned": "arm"})
+    plan = comparison(arms=["A", "B"])
+    plan["analyses"]["table"] = {"kind": "summary", "by": "planned", "variables": "age"}
+    first, second = shuffled({"subjects": subjects, "visits": visits}, plan)
+    assert first.filter(pl.col("planned") != "Screen failure").rows() == second.rows() != visits.rows()
 
 
 def test_a_crossover_stays_a_crossover_with_the_concentrations_of_each_treatment():
