@@ -13,8 +13,10 @@ import numpy as np
 import polars as pl
 
 from erplan.data import columns
+from erplan.data.donors import by_patient, exchanged_periods, from_donors, is_fixed, numbered_groups, permuted_within
 from erplan.data.lineage import Lineage, restrictions
 from erplan.errors import Refusal
+from erplan.plan.causal import CausalOptions
 from erplan.plan.common import DataOptions, Options
 from erplan.plan.schema import Plan
 from erplan.seeds import Seed
@@ -47,16 +49,43 @@ class _Exchange:
 
 @dataclass(frozen=True)
 class _Moving:
-    """A data set's columns that a shuffle moves.
+    """Columns that move together.
 
-    `fixed` have one value for a patient. `crossed` are those of the `treatments` that do not, and `measured` the doses
-    and exposures that do not.
+    `fixed` have one value for a patient. `crossed` are treatments that do not, and `measured` the doses and exposures
+    that do not.
     """
 
-    treatments: list[pl.Series]
     fixed: list[pl.Series]
     crossed: list[pl.Series]
     measured: list[pl.Series]
+
+    @classmethod
+    def of(
+        cls,
+        usable: list[pl.Series],
+        names: set[str],
+        treatments: list[pl.Series],
+        lineage: Lineage,
+        patients: np.ndarray,
+    ) -> "_Moving":
+        named = _found(usable, names)
+        related = _found(usable, _kin(lineage, {column.name for column in named})) if named else []
+        varying = [column for column in named if not is_fixed(column, patients)]
+        return cls(
+            fixed=[column for column in related if is_fixed(column, patients)],
+            crossed=_found(treatments, {column.name for column in varying}),
+            measured=[column for column in varying if column.dtype.is_numeric()],
+        )
+
+    @property
+    def columns(self) -> list[pl.Series]:
+        return [*self.fixed, *self.crossed, *self.measured]
+
+    def shuffled(self, patients: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> dict[str, pl.Series]:
+        fixed = {column.name: from_donors(column, patients, donors) for column in self.fixed}
+        units, other_units = exchanged_periods(self.crossed, patients, rng) if self.crossed else (patients, donors)
+        varying = {column.name: from_donors(column, units, other_units) for column in (*self.crossed, *self.measured)}
+        return fixed | varying
 
 
 class Shuffle:
@@ -77,42 +106,30 @@ class Shuffle:
         In a crossover, where the arm varies within patients, each patient's own treatments change places instead.
         """
         rng = (Seed(self._plan.study.seed) / "blinding" / name).rng()
-        patients = _groups([frame[subject]], len(frame)) if subject else np.arange(len(frame))
+        patients = numbered_groups([frame[subject]], len(frame)) if subject else np.arange(len(frame))
+        identities = columns.labels(by_patient(frame[subject], patients)) if subject else None
         usable = [column for column in frame if column.name != subject and _is_plain(column)]
-        moving = self._moving(name, usable, patients)
-        arms = [_by_patient(column, patients) for column in moving.fixed]
-        identities = columns.labels(_by_patient(frame[subject], patients)) if subject else None
-
-        earlier = None if identities is None else self._earlier_exchange(identities, arms)
-        if earlier:
-            donors = _donors_of_the_same_arm(earlier, rng)
-        else:
-            donors = _permuted_within(self._strata(usable, patients, [*moving.fixed, *moving.measured]), rng)
-            if identities is not None and arms:
-                self._exchanges.append(_Exchange(identities, arms, [arm.gather(donors) for arm in arms]))
-
-        shuffled = {column.name: _from_donors(column, patients, donors) for column in (*moving.fixed, *moving.measured)}
-        if moving.crossed:
-            periods, other_periods = _exchanged_periods(moving.crossed, patients, rng)
-            for column in (*moving.crossed, *moving.measured):
-                shuffled[column.name] = _from_donors(column, periods, other_periods)
-        if earlier:  # there may be no donor with that arm here, as among those with an adverse event
-            shuffled |= {given.name: _given(frame[given.name], given.gather(patients)) for given in earlier.shuffled}
-        self._note(name, frame, moving.treatments, arms)
+        treatments = _found(usable, {treatment_of(options) for options in self._plan.analyses.values()})
+        shuffled: dict[str, pl.Series] = {}
+        exchanges = []
+        for names in _moving_together(self._plan):
+            moving = _Moving.of(usable, names, treatments, Lineage.of(self._plan, name), patients)
+            if not moving.columns or any(column.name in shuffled for column in moving.columns):
+                continue
+            arms = [by_patient(column, patients) for column in moving.fixed]
+            earlier = None if identities is None else self._earlier_exchange(identities, arms)
+            if earlier:
+                donors = _donors_of_the_same_arm(earlier, rng)
+            else:
+                donors = permuted_within(self._strata(usable, patients, moving.columns), rng)
+            shuffled |= moving.shuffled(patients, donors, rng)
+            if earlier:  # there may be no donor with that arm here, as among those with an adverse event
+                shuffled |= {arm.name: _given(frame[arm.name], arm.gather(patients)) for arm in earlier.shuffled}
+            elif identities is not None:
+                exchanges.append(_Exchange(identities, arms, [arm.gather(donors) for arm in arms]))
+        self._exchanges += exchanges
+        self._note(name, frame, treatments, patients)
         return frame.with_columns(shuffled.values())
-
-    def _moving(self, name: str, usable: list[pl.Series], patients: np.ndarray) -> _Moving:
-        analyses = self._plan.analyses.values()
-        treatments = _found(usable, {treatment_of(options) for options in analyses})
-        revealing = {column for options in analyses for column in options.unblinding_columns}
-        named = _found(usable, revealing | {column.name for column in treatments})
-        related = _found(usable, _kin(Lineage.of(self._plan, name), {column.name for column in named}))
-        return _Moving(
-            treatments=treatments,
-            fixed=[column for column in related if _is_fixed(column, patients)],
-            crossed=[column for column in treatments if not _is_fixed(column, patients)],
-            measured=[column for column in named if column.dtype.is_numeric() and not _is_fixed(column, patients)],
-        )
 
     def _earlier_exchange(self, patients: pl.Series, arms: list[pl.Series]) -> _Exchange | None:
         """What these patients were given in the first data set that has them all, with some of the same arms."""
@@ -139,25 +156,43 @@ class Shuffle:
         """
         moved_names = {column.name for column in moved}
         flags = [
-            _by_patient(column, patients)
+            by_patient(column, patients)
             for column in _found(usable, _filtered_on_by_comparisons(self._plan))
-            if column.name not in moved_names and column.n_unique() <= _MOST_LEVELS and _is_fixed(column, patients)
+            if column.name not in moved_names and column.n_unique() <= _MOST_LEVELS and is_fixed(column, patients)
         ]
-        values = [columns.labels(_by_patient(column, patients)) for column in moved]
+        values = [columns.labels(by_patient(column, patients)) for column in moved]
         lists = dict.fromkeys(getattr(options, "arms", ()) for options in self._plan.analyses.values())
         listed = [labels.is_in(list(arms)) for labels in values for arms in lists if arms]
-        return _groups([*flags, *listed, *(labels.is_null() for labels in values)], patients.max() + 1)
+        return numbered_groups([*flags, *listed, *(labels.is_null() for labels in values)], patients.max() + 1)
 
-    def _note(self, name: str, frame: pl.DataFrame, treatments: list[pl.Series], arms: list[pl.Series]) -> None:
+    def _note(self, name: str, frame: pl.DataFrame, treatments: list[pl.Series], patients: np.ndarray) -> None:
         self.names |= set(frame.columns)
         self.allocations[name] = {}
-        by_patient = {arm.name: arm for arm in arms}
         for column in treatments:
             if column.n_unique() <= _MOST_LEVELS:
                 self.names |= set(columns.labels(column).drop_nulls().unique())
-            if column.name in by_patient:
-                counts = Counter(columns.labels(by_patient[column.name]).drop_nulls())
-                self.allocations[name][column.name] = dict(counts)
+            if is_fixed(column, patients):
+                arms = columns.labels(by_patient(column, patients)).drop_nulls()
+                self.allocations[name][column.name] = dict(Counter(arms))
+
+
+def _moving_together(plan: Plan) -> list[set[str]]:
+    """Treatments, doses and exposures move as one, with any other arm that a comparison's filter reads.
+
+    What a summary is `by` moves on its own: it may be an outcome, which would otherwise keep its real arms.
+    """
+    causes: set[str] = set()
+    others: set[str] = set()
+    for options in plan.analyses.values():
+        treatment = treatment_of(options)
+        if treatment:
+            causes.add(treatment)
+        if treatment or isinstance(options, CausalOptions):
+            causes.update(options.unblinding_columns)
+        else:
+            others.update(options.unblinding_columns)
+    causes |= others & _filtered_on_by_comparisons(plan)
+    return [causes, *({column} for column in sorted(others - causes))]
 
 
 def _is_plain(column: pl.Series) -> bool:
@@ -188,76 +223,23 @@ def _kin(lineage: Lineage, names: set[str]) -> set[str]:
     return kin
 
 
-def _groups(keys: list[pl.Series], size: int) -> np.ndarray:
-    """Numbers each distinct combination of values, from zero. Being missing counts as a value."""
-    groups = np.zeros(size, np.int64)
-    for key in keys:
-        codes = key.rank("dense").fill_null(0).to_numpy()
-        groups = np.unique(groups * (size + 1) + codes, return_inverse=True)[1]
-    return groups
-
-
-def _by_patient(column: pl.Series, patients: np.ndarray) -> pl.Series:
-    """Each patient's first value that is not missing."""
-    rows = pl.DataFrame({"patient": patients, "value": column})
-    first = rows.group_by("patient").agg(pl.col("value").drop_nulls().first()).sort("patient")
-    return first["value"].alias(column.name)
-
-
-def _is_fixed(column: pl.Series, patients: np.ndarray) -> bool:
-    """Whether no patient has two values."""
-    return bool((column == _by_patient(column, patients).gather(patients)).all())
-
-
 def _agree(first: pl.Series, second: pl.Series) -> bool:
     """Whether two columns are both known for someone, and equal wherever they are."""
     equal = (columns.labels(first) == columns.labels(second)).drop_nulls()
     return len(equal) > 0 and equal.all()
 
 
-def _permuted_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each unit's donor, drawn without replacement from its own stratum."""
-    donors = np.empty(len(strata), np.intp)
-    donors[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(len(strata)), strata))
-    return donors
-
-
 def _donors_of_the_same_arm(exchange: _Exchange, rng: np.random.Generator) -> np.ndarray:
     """For each patient, one who really had the arm that this one was given. Where there is none, the patient."""
     size = len(exchange.patients)
     both = [pl.concat([real, shuffled]) for real, shuffled in zip(exchange.real, exchange.shuffled)]
-    real, given = np.split(_groups(both, 2 * size), 2)
+    real, given = np.split(numbered_groups(both, 2 * size), 2)
     by_arm = np.argsort(real, kind="stable")
     first = np.searchsorted(real[by_arm], given, side="left")
     count = np.searchsorted(real[by_arm], given, side="right") - first
     donors = np.arange(size)
     donors[count > 0] = by_arm[first[count > 0] + rng.integers(count[count > 0])]
     return donors
-
-
-def _exchanged_periods(
-    treatments: list[pl.Series], patients: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's period, which is one patient's rows on one treatment; and each period's donor, of that patient."""
-    size = len(patients)
-    periods = _groups([pl.Series(patients), *treatments], size)
-    strata = _groups([pl.Series(patients), *(column.is_null() for column in treatments)], size)
-    _, first_rows = np.unique(periods, return_index=True)
-    return periods, _permuted_within(strata[first_rows], rng)
-
-
-def _from_donors(column: pl.Series, units: np.ndarray, donors: np.ndarray) -> pl.Series:
-    """Each unit's values are replaced by its donor's, in order: the kth of n becomes the donor's (k m / n)th of m."""
-    known = np.flatnonzero(column.is_not_null().to_numpy())
-    known = known[np.argsort(units[known], kind="stable")]
-    counts = np.bincount(units[known], minlength=len(donors))
-    starts = np.cumsum(counts) - counts
-    unit = units[known]
-    donor = np.where(counts[donors] > 0, donors, np.arange(len(donors)))[unit]
-    k = np.arange(len(known)) - starts[unit]
-    source = np.arange(len(column))
-    source[known] = known[starts[donor] + k * counts[donor] // counts[unit]]
-    return column.gather(source)
 
 
 def _given(own: pl.Series, values: pl.Series) -> pl.Series:

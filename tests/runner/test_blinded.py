@@ -41,7 +41,7 @@ SIZE = 120
 
 
 def study(folder, effect, plan=PLAN):
-    """With `effect`, treatment moves the outcome by 50 SDs, and causes every death, and an event that nobody else has."""
+    """With `effect`, treatment moves the outcome by 50 SDs, and causes every death and every liver failure."""
     rng = np.random.default_rng(0)
     active = np.arange(SIZE) >= SIZE // 2
     harmed = active & effect
