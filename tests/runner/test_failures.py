@@ -92,6 +92,16 @@ def test_r_says_which_packages_it_lacks():
     assert r.missing_packages(["stats"]) == []
 
 
+def test_ones_own_r_is_checked_and_not_installed(monkeypatch):
+    r.versions()  # starts the worker, whose R then stands in for the user's
+    monkeypatch.setattr(r.runtime, "uses_own_r", lambda: True)
+    monkeypatch.setattr(r.runtime, "install", None)
+    assert Path(r.set_up()).is_dir()
+    monkeypatch.setattr(r.runtime, "R_PACKAGES", ("grf", "absent"))
+    with pytest.raises(Refusal, match=r'install\.packages\(c\("absent"\)\)'):
+        r.set_up()
+
+
 def test_every_page_is_valid_whatever_characters_a_label_has(plan_of, trial, run):
     odd = "a" + "".join(map(chr, [*range(32), *range(127, 160)])) + "\ufffe\uffff]]>--><&{\\}😀z"
     keys = {"treatment": "arm", "control": "Placebo", "outcome": {"time": "days", "event": "relapsed = 1"}}
