@@ -14,6 +14,7 @@ _LAZY = {
     "render_sap": "runner.sap",
     "score": "runner.score",
     "verify": "runner.verify",
+    "verify_against_r": "runner.against_r",
     "compare": "runner.compare",
     "Output": "runner.output",
     "Dag": "graph.dag",

@@ -114,14 +114,38 @@ def verify(
     folder: Annotated[Path, typer.Argument(help="An output folder.")],
     rerun: Annotated[bool, typer.Option("--rerun", help="Also run the plan again, and compare.")] = False,
     inputs: Annotated[Path | None, typer.Option(help="Where the plan's paths start, if that has moved.")] = None,
+    against_r: Annotated[bool, typer.Option("--against-r", help="Also have R recompute the numbers.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="The CSV file for --against-r; by default beside the folder.")
+    ] = None,
 ) -> None:
     """Detect a changed or added file of a run, and a change in its data, plan or lock."""
+    if out and not against_r:
+        raise Refusal("Only --against-r writes a file. Add it, or remove --out.")
     faults = erplan.verify(folder, rerun=rerun, inputs=inputs)
+    if against_r:
+        faults += _against_r(folder, inputs, out, faults)
     if faults:
         raise ErplanError("\n".join(faults))
     print("Every output and data file is as recorded.")
     if rerun:
         print("A rerun gives the same results.")
+
+
+def _against_r(folder: Path, inputs: Path | None, out: Path | None, faults: list[str]) -> list[str]:
+    """Prints the summary, and returns what is wrong. Where known `faults` keep R from starting, they come first."""
+    from erplan.runner.against_r import default_file, require_free
+
+    out = out or default_file(folder)
+    require_free(out, folder)
+    try:
+        verification = erplan.verify_against_r(folder, inputs=inputs)
+    except Refusal as refusal:
+        if not faults:
+            raise
+        return [str(refusal)]
+    print(f"{verification}\nWrote {out} and {verification.write(out)}")
+    return [] if verification.disagreements.is_empty() else ["Some numbers differ from R's."]
 
 
 @app.command()

@@ -26,7 +26,7 @@ KEYS = tuple(name for name in SCHEMA if name != "value")
 INTERVAL = ("estimate", "se", "lower", "upper")
 TESTED = (*INTERVAL, "p_value")
 CHI_SQUARE = ("chi_square", "df", "p_value")
-IN_A_FAMILY = ("adjusted_p_value", "rejected", "testing_order")  # what control of multiplicity adds to a test
+IN_A_FAMILY = ("adjusted_p_value", "rejected", "testing_order", "family")  # what control of multiplicity adds to a test
 
 _FORMULA = r"^'*[=@+\-\t\r]."
 
@@ -73,6 +73,10 @@ class Key(NamedTuple):
     parameter: str | None = None
     visit: str | None = None
 
+    def of_part(self, parameter: str | None, visit: str | None) -> "Key":
+        """Within one parameter and visit. A key that has a visit of its own keeps it."""
+        return self._replace(parameter=self.parameter or parameter, visit=self.visit or visit)
+
 
 class Results:
     """`files` maps a file name to a per-patient frame (written as CSV) or to bytes.
@@ -108,6 +112,16 @@ class Results:
             row[statistic] = _stored(value)
         if reason:
             self.reasons[key] = reason
+
+    def add_at(self, key: Key, term: Term, statistics: Mapping[str, SupportsFloat | None]) -> None:
+        place = {name: label for name, label in key._asdict().items() if name not in ("method", "term")}
+        self.add(key.method, term, statistics, **place)
+
+    def include(self, part: "Results", *, parameter: str | None = None, visit: str | None = None) -> None:
+        """Take in the results of one parameter or visit."""
+        self.values |= {key.of_part(parameter, visit): row for key, row in part.values.items()}
+        self.reasons |= {key.of_part(parameter, visit): reason for key, reason in part.reasons.items()}
+        self.files |= part.files
 
     def table(self, analysis: str) -> pl.DataFrame:
         rows = [

@@ -53,7 +53,7 @@ def test_the_report_opens_offline_with_findings_first_and_text_as_text(output):
         assert [url for url in requests if not url.startswith("data:")] == [output.report.as_uri()] and not errors
         assert page.locator("h2").first.inner_text() == "Findings" and page.locator("script, i").count() == 0
         assert all(label in page.inner_text("#findings") for label in HOSTILE)
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
         assert page.locator("svg.diagram .adjusted").text_content() == "a&b"
         page.set_viewport_size({"width": 420, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
@@ -61,9 +61,9 @@ def test_the_report_opens_offline_with_findings_first_and_text_as_text(output):
 
 def test_an_rtf_table_opens_in_libreoffice_with_its_labels_as_text(output, tmp_path):
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    convert = ["--headless", "--convert-to", "html", "--outdir", tmp_path, output.folder / "a" / "arms.rtf"]
+    convert = ["--headless", "--convert-to", "html", "--outdir", tmp_path, output.folder / "a" / "efficacy.rtf"]
     subprocess.run([program("soffice"), profile, *convert], check=True, capture_output=True, timeout=240)
-    text = " ".join((tmp_path / "arms.html").read_text().split())
+    text = " ".join((tmp_path / "efficacy.html").read_text().split())
     for expected in (
         "&lt;script&gt;document.title",
         "{\\b ≥ 65 $a$}",

@@ -17,7 +17,11 @@ class Lineage:
 
     @classmethod
     def of(cls, plan: Plan, name: str | None, visiting: tuple[str | None, ...] = ()) -> "Lineage":
-        options, inputs = _data_set(plan, name), dict[str, frozenset[str]]()
+        """The subjects' data set lends its columns to every other, as a join would."""
+        options = _data_set(plan, name)
+        inputs: dict[str, frozenset[str]] = {}
+        if plan.study.subjects not in (None, name) and not visiting:
+            inputs |= cls.of(plan, plan.study.subjects, (name,)).inputs
         for join in options.join if name not in visiting else ():
             theirs = cls.of(plan, join.data, (*visiting, name)).inputs
             inputs |= {new + join.suffix: old for new, old in theirs.items() if new in (join.columns or theirs)}
@@ -25,7 +29,8 @@ class Lineage:
 
     def sources(self, names: Iterable[str]) -> set[str]:
         """The columns themselves, and all that they were derived from."""
-        found = frontier = set(names)
+        found = set(names)
+        frontier = found
         while frontier:
             frontier = {source for name in frontier for source in self.inputs.get(name, ())} - found
             found = found | frontier
@@ -34,8 +39,10 @@ class Lineage:
 
 def restrictions(plan: Plan, options: DataOptions) -> list[expressions.Restriction]:
     """Every part of every filter that an analysis's rows went through."""
-    filters = (_data_set(plan, options.data).where, plan.populations.get(options.population or ""), options.where)
-    return [part for text in filters if text for part in expressions.restrictions(text)]
+    filters = [_data_set(plan, options.data).where, plan.populations.get(options.population or ""), options.where]
+    if plan.study.subjects:
+        filters.append(_data_set(plan, plan.study.subjects).where)
+    return [part for text in dict.fromkeys(filters) if text for part in expressions.restrictions(text)]
 
 
 def _data_set(plan: Plan, name: str | None) -> DataSet:

@@ -60,7 +60,7 @@ class DataTable:
 
     # Expressions
 
-    def matching(self, condition: str) -> pl.Series:
+    def matching(self, condition: expressions.Expression) -> pl.Series:
         """A condition as a filter reads it, with blank text as `''`."""
         return expressions.condition(condition, self._scope(condition), is_filter=True)
 
@@ -71,7 +71,7 @@ class DataTable:
     def evaluate(self, text: str) -> pl.Series:
         return columns.plain(expressions.evaluate(text, self._scope(text)))
 
-    def _scope(self, text: str) -> expressions.ColumnScope:
+    def _scope(self, text: expressions.Expression) -> expressions.ColumnScope:
         problems = Problems()
         own_names = {}
         for name in sorted(expressions.inputs(text)):

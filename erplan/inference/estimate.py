@@ -1,7 +1,7 @@
 """One estimate with its standard error. Wald intervals and p values are written once, here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -82,6 +82,10 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference of two independent estimates."""
         return Estimate(self.value - other.value, float(np.hypot(self.se, other.se)), min(self.df, other.df))
+
+    def exponentiated(self) -> "Estimate":
+        """The same estimate, understood as a logarithm."""
+        return replace(self, scale=LOG)
 
     def interval(self, confidence: float = 0.95) -> dict[str, float]:
         """The estimate and its limits, g^-1(value -+ t se). The standard error stays on the scale g."""

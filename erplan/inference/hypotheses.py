@@ -42,15 +42,12 @@ class Question:
     margin: float | None = None
 
     def statistics(self, contrast: Contrast) -> dict[str, float]:
-        """The contrast's own statistics; `favourable`, which is 1 if it lies on the better side; and the one-sided
-        `p_non_inferiority`, which is below (1 - confidence) / 2 exactly when the interval excludes the margin.
+        """The contrast's own statistics, its `sign`, and with a margin the one-sided `p_non_inferiority`.
+
+        That is below (1 - confidence) / 2 exactly when the whole interval is on the better side of the margin.
         """
-        found = contrast.tested(self.confidence)
-        if self.better is None:
-            return found
-        better_sign = 1 if self.better == "higher" else -1
-        found["favourable"] = np.nan if np.isnan(contrast.sign) else float(contrast.sign == better_sign)
-        if self.margin is not None:
+        found = contrast.tested(self.confidence) | {"sign": contrast.sign}
+        if self.better is not None and self.margin is not None:
             assert isinstance(contrast, AgainstAnyNull)
             found["p_non_inferiority"] = contrast.one_sided_p_value(self.better, self.margin)
         return found

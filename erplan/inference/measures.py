@@ -6,7 +6,8 @@ from typing import Generic
 import numpy as np
 
 from erplan.inference.estimate import IDENTITY, LOG, LOGIT, Estimate, Scale
-from erplan.inference.joint import UNDETERMINED, Estimates, Label
+from erplan.inference.joint import Estimates, Label
+from erplan.precision import agree
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,13 @@ class Measure(Generic[Label]):
         with np.errstate(divide="ignore", invalid="ignore"):
             value = self.link.forward(self._value(label)) - self.link.forward(self._value(reference))
         if not np.isfinite(value):
-            return Estimate.not_estimable(UNDETERMINED)
+            return self.estimates.not_estimable([label, reference])
         linearised = self.estimates.combination(self._gradient(label, reference))
         if np.isnan(linearised.value):
             return linearised
+        if agree(self._value(label), self._value(reference)):
+            value = 0.0
         return replace(linearised, value=float(value), scale=self.scale, bounds=self.bounds)
-
-    def correlation(self, first: Label, second: Label, reference: Label) -> float:
-        """Of two labels' measures against one reference, for Dunnett's test."""
-        return self.estimates.correlation(self._gradient(first, reference), self._gradient(second, reference))
 
     def _value(self, label: Label) -> float:
         return self.estimates.values[self.estimates.labels.index(label)]

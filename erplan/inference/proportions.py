@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import bdtr, betaincinv
+from scipy.special import bdtr
 
 
-def exact_interval(events: float, n: float) -> dict[str, float]:
-    """Clopper and Pearson's 95% interval."""
-    lower = betaincinv(events, n - events + 1, 0.025) if events else 0.0
-    upper = betaincinv(events + 1, n - events, 0.975) if events < n else 1.0
+def exact_interval(events: float, n: float, confidence: float = 0.95) -> dict[str, float]:
+    """Clopper and Pearson's (1934) interval."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    lower, upper = proportion_confint(events, n, alpha=1 - confidence, method="beta")
     return {"estimate": events / n, "lower": lower, "upper": upper}
 
 

@@ -15,6 +15,7 @@ from erplan.report.view import View
 from erplan.results import Results
 from erplan.seeds import Seed
 from erplan.trial.context import Context, Prepared
+from erplan.trial.recomputation import Recomputed
 
 KindOptions = TypeVar("KindOptions", bound=Options)
 KindPrepared = TypeVar("KindPrepared", bound=Prepared)
@@ -42,3 +43,5 @@ class Kind(Generic[KindOptions, KindPrepared]):
     """What the report shows of all this kind's analyses side by side."""
     score: Callable[[KindOptions, Catalog, Path], pl.DataFrame] | None = None
     """Applies a saved model to new patients."""
+    recompute: Callable[[KindOptions, KindPrepared], Recomputed] | None = None
+    """Computes the numbers again in R. A confirmatory kind has this."""

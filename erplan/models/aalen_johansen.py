@@ -46,4 +46,5 @@ class CumulativeIncidence:
         still_to_come = divided(total - incidence, self.survival[steps, group])
         variance = (1 - still_to_come) ** 2 @ self.step_variance(self.table.events)[steps, group]
         variance += still_to_come**2 @ self.step_variance(self.table.competing)[steps, group]
-        return Level(Estimate(round(total, 14), np.sqrt(variance)), LOG_LOG)
+        # Rounded, so that an incidence which has reached 1 is exactly that, with no variance.
+        return Level(Estimate(round(total, 14), round(np.sqrt(variance), 14)), LOG_LOG)

@@ -11,6 +11,7 @@ from erplan.inference.sandwich import sandwich
 from erplan.models.design import Column, Design
 
 _ALIASED = 1e-9  # of the largest singular value
+_ROUNDING = 1e-12  # of the largest outcome
 
 
 def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estimates[Column]:
@@ -33,7 +34,8 @@ def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estima
 
     df = n - int(kept.sum())
     residuals = y - x @ b
-    if df == 0 or residuals @ residuals <= 1e-24 * (y @ y):  # nothing is left over but rounding error
+    residuals[np.abs(residuals) <= _ROUNDING * np.abs(y).max(initial=0)] = 0
+    if df == 0 or not residuals.any():
         return Estimates(design.columns, b, np.full((p, p), np.nan), df, free)
     s_squared = residuals @ residuals / df
     if not robust:

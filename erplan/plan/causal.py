@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from erplan.plan.common import DataOptions, Label, Names, Positive
+from erplan.plan.common import DataOptions, Label, Labels, Names, Positive
 from erplan.plan.outcome import OutcomeKey
 from erplan.record import OutcomeType
 
@@ -85,3 +85,33 @@ class TreatmentOptions(CausalOptions):
     @property
     def cause(self) -> tuple[str, str]:
         return "treatment", self.treatment
+
+
+class ComparisonOptions(TreatmentOptions):
+    """The keys of every confirmatory comparison of arms."""
+
+    DEFAULT_PURPOSE = "secondary"
+    GOVERNS_EVERY_COVARIATE = True
+
+    arms: Labels = ()
+    """The arms in the order for tables; by default control, then the others in their own order."""
+    strata: Names = ()
+    """Categorical factors of the adjusted model. They stratify a Cox model, and the log-rank, Gray's and
+    Mantel-Haenszel tests.
+    """
+    subgroups: Names = ()
+    """Categorical baseline columns: the effect within each level, and a test of interaction."""
+    better: Literal["higher", "lower"] | None = None
+    """Which outcome is the better one. For a time to event, with or without competing risks, this is about the time, so
+    "higher" means longer. For counts and recurrent events it is about their number.
+    """
+    margin: float | None = None
+    """The worst value of the primary term that would still be non-inferior, such as -0.1 or 1.3."""
+
+    @property
+    def model_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.covariates, *self.strata)))
+
+    @property
+    def conditioning_columns(self) -> tuple[str, ...]:
+        return (*self.model_columns, *self.subgroups)

@@ -8,7 +8,7 @@ from erplan.errors import keyed
 from erplan.graph.dag import Dag
 from erplan.plan.common import Keys, Label, Listed, Name, Names, Options
 from erplan.plan.data_set import DataSet, Subject
-from erplan.plan.multiplicity import Family
+from erplan.plan.multiplicity import Families
 from erplan.plan.names import declared_name
 
 
@@ -61,7 +61,7 @@ class Plan(Keys):
     """Named conditions on rows."""
     dag: Diagram | None = None
     """The causal diagram."""
-    multiplicity: Family | None = None
+    multiplicity: Families = ()
     """Control of the family-wise error rate."""
     defaults: Annotated[dict[str, Any], Field(exclude=True)] = {}
     """Keys for every analysis that takes them and does not give its own."""

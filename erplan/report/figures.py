@@ -1,6 +1,7 @@
 """The look of every figure, and the marks that several sections draw."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -127,7 +128,8 @@ def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
 
 def ratio_axis(axes: "Axes") -> None:
     """A logarithmic x axis with plain numbers."""
-    low, high = axes.dataLim.intervalx
+    low = min(axes.dataLim.minposx, 1)
+    high = max(axes.dataLim.x1, 1)
     axes.set_xscale("log")
     ticks = (
         [0.01, 0.1, 1, 10, 100]
@@ -145,3 +147,7 @@ def row_labels(axes: "Axes", labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), [label if len(label) <= 48 else f"{label[:47]}…" for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_long_words=False, max_lines=4, placeholder="…")

@@ -10,7 +10,7 @@ import jinja2
 from erplan.graph.identification import Identification
 from erplan.plan.common import Options
 from erplan.plan.names import folder_name
-from erplan.report import diagram, prose, shared_tables
+from erplan.report import diagram, multiplicity, prose
 from erplan.report.blocks import Figure, Table
 from erplan.report.characters import printable
 from erplan.version import VERSION
@@ -55,7 +55,7 @@ def page(template: str, **values: Any) -> bytes:
     """A whole page. Whatever a value holds is shown as text."""
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    helpers: dict[str, Any] = {"prose": prose, "procedures": shared_tables.PROCEDURES, "version": VERSION}
+    helpers: dict[str, Any] = {"prose": prose, "multiplicity": multiplicity, "version": VERSION}
     environment.globals |= helpers
     environment.filters["anchor"] = folder_name
     return printable(environment.get_template(template).render(values)).encode()

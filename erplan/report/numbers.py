@@ -27,6 +27,12 @@ def number(value: float, digits: int = 3) -> str:
     return fixed(value, 0 if float(value).is_integer() else min(decimals_for(value, digits), 12))
 
 
+def short(value: float) -> str:
+    """To four digits, without trailing zeros, as for a time."""
+    written = number(value, 4)
+    return written.rstrip("0").removesuffix(".") if "." in written else written
+
+
 def percent(share: float, decimals: int = 0) -> str:
     return f"{fixed(100 * share, decimals)}%" if math.isfinite(share) else NOT_ESTIMABLE
 
@@ -67,11 +73,18 @@ def series(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def capitalised(text: str) -> str:
+    """For the start of a sentence. A word with a capital of its own (eGFR), or an abbreviation alone (os), stays."""
+    first_word = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if first_word.islower() and len(text) > 3 else text
+
+
 def counted(count: float, noun: str) -> str:
     """As in `1 patient` and `1,200 patients`."""
     return f"1 {noun}" if count == 1 else f"{number(count)} {noun}s"
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    writer.__name__: writer for writer in (counted, estimate, fixed, level, number, p_equals, p_value, percent, series)
+    writer.__name__: writer
+    for writer in (counted, estimate, fixed, level, number, p_equals, p_value, percent, series, short)
 }

@@ -1,17 +1,12 @@
 """The tables that belong to no one kind of analysis."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import polars as pl
-
 from erplan.graph.identification import Identification
-from erplan.plan.multiplicity import Family
 from erplan.report.blocks import Table
-from erplan.report.numbers import fixed, number, p_value, percent
+from erplan.report.numbers import fixed, number, p_value
 from erplan.report.view import View
-
-PROCEDURES = {"fixed_sequence": "a fixed sequence", "holm": "Holm's procedure", "hochberg": "Hochberg's procedure"}
+from erplan.terms import INDEPENDENCE, OVERLAP
 
 
 def roles(found: Identification, used: frozenset[str]) -> Table | None:
@@ -53,7 +48,7 @@ def overlap(view: View[Any]) -> list[Table]:
             fixed(entry["effective_n"], 0),
             *(fixed(entry[s], 3) for s in ("min", "p05", "median", "p95", "max")),
         ]
-        for entry in view.all("overlap")
+        for entry in view.all(OVERLAP)
     ]
     columns = ["Arm", "Patients", "Effective size", "Least", "5th centile", "Median", "95th centile", "Greatest"]
     note = (
@@ -64,7 +59,7 @@ def overlap(view: View[Any]) -> list[Table]:
 
 
 def independencies(view: View[Any]) -> Table | None:
-    tests = sorted(view.all("independence"), key=lambda test: test["p_value"])
+    tests = sorted(view.all(INDEPENDENCE), key=lambda test: test["p_value"])
     rows = [
         [
             test.variable,
@@ -83,21 +78,3 @@ def independencies(view: View[Any]) -> Table | None:
     ]
     columns = ["Variable", "Should be independent of", "Given", "p", "Adjusted p"]
     return Table("independencies", "The diagram against the data", columns, rows, notes, stubs=3) if tests else None
-
-
-def multiplicity(family: Family | None, table: pl.DataFrame, views: Mapping[str, View[Any]]) -> Table | None:
-    tested = table.filter(statistic="testing_order").sort("value").rows(named=True)
-    if not family or not tested:
-        return None
-    rows = []
-    for row in tested:
-        keys = {key: row[key] or "" for key in ("method", "arm", "versus", "group", "variable")}
-        entry = views[row["analysis"]].one(row["term"], **keys)
-        hypothesis = f"{entry.arm} against {entry.versus}" if entry.arm else entry.term.name
-        verdict = "rejected" if entry["rejected"] else "not rejected"
-        rows.append(
-            [row["analysis"], hypothesis, p_value(entry["p_value"]), p_value(entry["adjusted_p_value"]), verdict]
-        )
-    note = f"The two-sided family-wise error rate is held at {percent(family.alpha, 1)} by {PROCEDURES[family.method]}."
-    columns = ["Analysis", "Hypothesis", "p", "Adjusted p", "Null hypothesis"]
-    return Table("multiplicity", "Tests under the plan's control of multiplicity", columns, rows, [note], stubs=2)

@@ -43,6 +43,10 @@ class Entry:
             self.term.require(statistic)
         return (self.statistics or {}).get(statistic, math.nan)
 
+    @property
+    def is_estimated(self) -> bool:
+        return not math.isnan(self["estimate"])
+
     def __bool__(self) -> bool:
         return self.statistics is not None
 
@@ -76,6 +80,16 @@ class View(Generic[ViewOptions]):
 
     def distinct(self, term: Term | str, label: str, **labels: str | float) -> list[str]:
         return list(dict.fromkeys(getattr(entry, label) for entry in self.all(term, **labels)))
+
+    def within(self, **labels: str) -> "View[ViewOptions]":
+        """The rows that have these labels, such as one parameter's at one visit."""
+        table = self.table.filter(pl.col(name).fill_null("") == label for name, label in labels.items())
+        reasons = {
+            key: reason
+            for key, reason in self.reasons.items()
+            if all((getattr(key, name) or "") == label for name, label in labels.items())
+        }
+        return View(self.name, self.options, self.description, table, self.folder, reasons)
 
     def file(self, name: str, *text_columns: str) -> pl.DataFrame:
         return read_csv(self.folder / name, dict.fromkeys(("subject", *text_columns), pl.String))

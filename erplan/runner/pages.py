@@ -14,9 +14,11 @@ from erplan.record import Description, Lock
 from erplan.report import diagram, figures, prose, shared_tables
 from erplan.report.blocks import Figure, Section, Table
 from erplan.report.html import BLINDED, Chapter, Numbered, numbered, page
+from erplan.report.multiplicity import family_blocks
 from erplan.report.prose import SENTENCES
 from erplan.report.rtf import rtf
 from erplan.runner.output import Output
+from erplan.terms import INDEPENDENCE
 from erplan.version import VERSION
 
 _SIGNIFICANT = 0.05
@@ -117,7 +119,7 @@ def _section(output: Output, name: str) -> Section:
         return Section([SENTENCES.text("ran_blinded")], shells)
     view = output.views[name]
     section = KINDS[options.kind].section(view)
-    broken = sum(test["adjusted_p_value"] < _SIGNIFICANT for test in view.all("independence"))
+    broken = sum(test["adjusted_p_value"] < _SIGNIFICANT for test in view.all(INDEPENDENCE))
     if not broken:
         return section
     return replace(section, findings=[*section.findings, SENTENCES.text("contradicted_diagram", count=broken)])
@@ -146,8 +148,7 @@ def _across_analyses(output: Output) -> list[Table | Figure]:
     """The tests under control of multiplicity, and what each kind shows of its analyses side by side."""
     if output.manifest.blinded:
         return []
-    tests = shared_tables.multiplicity(output.plan.multiplicity, output.table, output.views)
-    blocks: list[Table | Figure] = [tests] if tests else []
+    blocks = family_blocks(output.plan.multiplicity, output.views)
     for kind in dict.fromkeys(view.options.kind for view in output.views.values()):
         together = KINDS[kind].together
         if together:

@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from erplan import record
 from erplan.errors import Refusal
 from erplan.plan.load import Source, located
 from erplan.record import Lock, Manifest
 from erplan.runner import lock, run_notes
-from erplan.runner.check import check
+from erplan.runner.check import Checked, check
 from erplan.runner.compare import different_results
 from erplan.runner.execute import execute
 from erplan.runner.folder import EARLIER, UNFINISHED
@@ -19,10 +20,13 @@ _RERUN_TOLERANCE = 1e-9  # another machine's arithmetic may differ in the last o
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def verify(folder: str | Path, *, rerun: bool = False, inputs: str | Path | None = None) -> list[str]:
+def verify(
+    folder: str | Path, *, rerun: bool = False, inputs: str | Path | None = None, data: Mapping[str, Any] | None = None
+) -> list[str]:
     """What is wrong with an output folder; nothing if it, its data files, its plan and its lock are as they were.
 
-    `inputs` is the folder that the plan's paths start from, if it has moved. `rerun` also runs the plan copy again.
+    `inputs` is the folder that the plan's paths start from, if it has moved. `rerun` also runs the plan copy again,
+    for which `data` supplies any frames that the run was given in memory.
     """
     folder = Path(folder).resolve()
     if not folder.is_dir():
@@ -33,14 +37,14 @@ def verify(folder: str | Path, *, rerun: bool = False, inputs: str | Path | None
         return [str(refusal)]
     start = Path(inputs).resolve() if inputs else _plan_folder(folder, manifest)
     outputs = {folder / name: digest for name, digest in manifest.outputs.items()}
-    data = {located(start, name).resolve(): digest for name, digest in _data_files(manifest).items()}
+    data_files = {located(start, name).resolve(): digest for name, digest in _data_files(manifest).items()}
     plan = _source_plan(folder, manifest, start)
 
-    faults = _changed_files(outputs | data)
-    faults += _added_files(folder, {*outputs, *data, *_kept_with(plan)})
+    faults = _changed_files(outputs | data_files)
+    faults += _added_files(folder, {*outputs, *data_files, *_kept_with(plan)})
     faults += [f"The analysis {name!r} failed in this run." for name, found in manifest.analyses.items() if found.error]
     if rerun and not faults:
-        faults += _rerun(folder, manifest, start)
+        faults += _rerun(folder, manifest, start, data)
     if plan and not _is_superseded(folder):
         faults += _changed_plan(plan, manifest) + _changed_lock(plan.with_suffix(lock.SUFFIX), folder, manifest)
     return faults
@@ -135,19 +139,30 @@ def _changed_lock(path: Path, folder: Path, manifest: Manifest) -> list[str]:
     return [f"The lock {path} has changed since this run: it was edited or replaced."]
 
 
-def _rerun(folder: Path, manifest: Manifest, start: Path) -> list[str]:
-    given = [name for name, origin in manifest.data.items() if origin.kind == "memory"]
-    if given:
-        raise Refusal(f"The data set {given[0]!r} came from memory. Run the plan again with it, and use `compare`.")
-    if manifest.blinded and manifest.format == 1:
-        raise Refusal("erplan 0.1.0 blinded this run in a way that could show real results, so it is not repeated.")
+def checked_again(
+    folder: Path, *, data: Mapping[str, Any] | None = None, inputs: str | Path | None = None
+) -> tuple[Checked, list[str]]:
+    """A run's copy of its plan, checked against the data as they are now; and which of those have changed."""
+    folder = folder.resolve()
+    manifest = record.opened(Manifest, folder / record.MANIFEST)
+    for name, origin in manifest.data.items():
+        if origin.kind == "memory" and name not in (data or {}):
+            raise Refusal(f"The data set {name!r} came from memory. Pass it again as `data`, from Python or R.")
+    start = Path(inputs).resolve() if inputs else _plan_folder(folder, manifest)
     source = Source((folder / record.PLAN).read_bytes(), start, folder / record.PLAN)
-    checked = check(source, only=manifest.analyses, blinded=manifest.blinded)
-    faults = [
+    checked = check(source, data=data, only=manifest.analyses, blinded=manifest.blinded)
+    changed = [
         f"The data set {name!r} has changed."
         for name, origin in manifest.data.items()
         if name in checked.origins and checked.origins[name].sha256 != origin.sha256
     ]
+    return checked, changed
+
+
+def _rerun(folder: Path, manifest: Manifest, start: Path, data: Mapping[str, Any] | None) -> list[str]:
+    if manifest.blinded and manifest.format == 1:
+        raise Refusal("erplan 0.1.0 blinded this run in a way that could show real results, so it is not repeated.")
+    checked, faults = checked_again(folder, data=data, inputs=start)
     with tempfile.TemporaryDirectory() as scratch:
         again = execute(checked, Path(scratch) / "out", jobs=None, scheduler=None, progress=False, is_rerun=True)
     differences = different_results(Output.open(folder).table, again.table, _RERUN_TOLERANCE)

@@ -81,7 +81,7 @@ def checked_trial(
     problems = Problems()
     setting = setting_of(options, context, problems)
     with problems.under(""):
-        table = setting.population.everyone(options.cause[1], setting.covariates)
+        table = setting.population.everyone(of_patients=[options.cause[1], *setting.covariates])
         trial = trial_of(table, options, setting, read_cause, repeated)
         require_variation(trial.outcome, options.outcome)
     problems.refuse()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from erplan.graph.dag import Dag
 from erplan.plan.common import Options
 from erplan.plan.schema import Plan
 from erplan.record import Choices, Description, Variable
+from erplan.results import Key, Term
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,29 @@ class Context:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """The rows of results.csv whose p value a multiplicity procedure takes."""
+    """The rows of results.csv whose p value a multiplicity procedure takes.
+
+    `better` is the side of the term that favours the arm. `has_correlations` says that the term is given
+    for every pair of arms from one model, from which Dunnett's test takes its correlations.
+    """
 
     method: str
-    term: str
+    term: Term
     arm: str | None = None
     versus: str | None = None
+    parameter: str | None = None
+    visit: str | None = None
+    better: Literal["higher", "lower"] | None = None
+    has_correlations: bool = False
+
+    @property
+    def key(self) -> Key:
+        return Key(self.method, self.term.name, self.arm, self.versus, parameter=self.parameter, visit=self.visit)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What a plan can name it by."""
+        return tuple(label for label in (self.arm, self.parameter, self.visit) if label is not None)
 
 
 @dataclass(frozen=True, kw_only=True)

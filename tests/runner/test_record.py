@@ -3,11 +3,11 @@ import json
 import shutil
 from dataclasses import replace
 
-import polars as pl
 import pytest
 
 import erplan
 from erplan import ErplanError, Refusal
+from erplan.kinds.effect import continuous
 from erplan.kinds.registry import KINDS
 
 PLAN = """study = { id = "x", subject = "id", seed = 3 }
@@ -92,22 +92,20 @@ def test_earlier_results_and_foreign_files_are_never_lost(plan, run):
     assert plan.read_text() == PLAN + LATER
 
 
-def test_one_failing_analysis_keeps_the_others(plan, cli):
-    plan.write_text(
-        PLAN.replace('dag.edges = ["arm -> change", "baseline -> change"]', "")
-        + (
-            'randomized = true\n[analyses.bad]\nvaries = "primary"\noutcome = { event = "change < -5" }\ncovariates '
-            '= ["leak"]'
-        )
-    )
-    data = plan.with_name("t.csv")
-    pl.read_csv(data).with_columns(leak="change").write_csv(data)
-    done = cli("run", cwd=plan.parent)
-    assert done.returncode == 1 and "separation" in done.stderr and "Traceback" not in done.stderr
+def test_one_failing_analysis_keeps_the_others(plan, monkeypatch):
+    def least_squares(design, y, robust, fit=continuous.least_squares):
+        if robust:
+            raise MemoryError("no room")
+        return fit(design, y)
+
+    monkeypatch.setattr(continuous, "least_squares", least_squares)
+    plan.write_text(PLAN + '[analyses.bad]\nvaries = "primary"\nvariance = "robust"\n')
+    with pytest.raises(ErplanError, match=r"(?s)analyses.bad: .*no room.*other analyses"):
+        erplan.run(plan, plan.parent / "out")
     output = erplan.Output.open(plan.parent / "out")
     assert output.manifest.status == "incomplete" and set(output.table["analysis"]) == {"primary"}
     assert "This run is incomplete" in output.report.read_text()
-    with pytest.raises(ErplanError, match="separation"):
+    with pytest.raises(ErplanError, match="no room"):
         erplan.run(plan, plan.parent / "other", only="bad")
     assert not (plan.parent / "other").exists()
 

@@ -7,7 +7,7 @@ with `arithmetic` and `text` for the functions, and refuses `misspellings`. No S
 from erplan.data.expressions.evaluation import condition, evaluate
 from erplan.data.expressions.filter_parts import Restriction, restrictions
 from erplan.data.expressions.functions import FUNCTIONS
-from erplan.data.expressions.parsing import inputs
+from erplan.data.expressions.parsing import Expression, inputs
 from erplan.data.expressions.scope import ColumnScope
 
-__all__ = ["FUNCTIONS", "ColumnScope", "Restriction", "condition", "evaluate", "inputs", "restrictions"]
+__all__ = ["FUNCTIONS", "ColumnScope", "Expression", "Restriction", "condition", "evaluate", "inputs", "restrictions"]

@@ -13,7 +13,7 @@ from erplan.data.expressions.comparisons import Comparer
 from erplan.data.expressions.functions import FUNCTIONS, Argument, is_missing
 from erplan.data.expressions.misspellings import KnownText
 from erplan.data.expressions.operands import Operand, alike
-from erplan.data.expressions.parsing import ARITHMETIC, COMPARISONS, columns_in, parsed, shown
+from erplan.data.expressions.parsing import ARITHMETIC, COMPARISONS, Expression, columns_in, parsed, shown
 from erplan.data.expressions.scope import ColumnScope
 from erplan.errors import Refusal
 
@@ -31,20 +31,20 @@ def evaluate(text: str, scope: ColumnScope) -> pl.Series:
     return _whole(text, scope, blank_is_text=False).values
 
 
-def condition(text: str, scope: ColumnScope, is_filter: bool) -> pl.Series:
+def condition(text: Expression, scope: ColumnScope, is_filter: bool) -> pl.Series:
     """True, false or unknown in each row. In a filter, blank text is '', as in SAS."""
     return _whole(text, scope, blank_is_text=is_filter).as_condition()
 
 
-def _whole(text: str, scope: ColumnScope, blank_is_text: bool) -> Operand:
+def _whole(text: Expression, scope: ColumnScope, blank_is_text: bool) -> Operand:
     every_row = pl.repeat(True, len(scope.rows), eager=True)
     try:
         found = _Evaluator(scope, every_row, blank_is_text).operand(parsed(text))
     except RecursionError:
-        raise Refusal(f"{text!r:.200} nests too deeply. Derive its parts one by one.") from None
+        raise Refusal(f"{str(text)!r:.200} nests too deeply. Derive its parts one by one.") from None
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
-        raise Refusal(f"{text!r:.200} cannot be evaluated: {reason}. Check the types of its parts.") from None
+        raise Refusal(f"{str(text)!r:.200} cannot be evaluated: {reason}. Check the types of its parts.") from None
     return replace(found, values=found.values.alias("value"))
 
 

@@ -11,6 +11,7 @@ from erplan.data.expressions.parsing import columns_in, parsed
 class Restriction:
     """Part of a filter, and the columns that it reads."""
 
+    expression: exp.Expr  # the part itself, which can be evaluated like any condition
     columns: frozenset[str]
     fixes: bool  # it leaves its column one value: sex = 'F'
     only_known: bool  # it asks only for a value: chg IS NOT NULL
@@ -34,6 +35,7 @@ def _restriction(part: exp.Expr) -> Restriction:
     negated = isinstance(part, exp.Not)
     test = part.this if negated else part
     return Restriction(
+        expression=part,
         columns=frozenset(columns_in(part)),
         fixes=_fixes_a_column(part),
         only_known=negated and isinstance(test, exp.Is) and isinstance(test.expression, exp.Null),

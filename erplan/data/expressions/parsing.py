@@ -11,6 +11,8 @@ from sqlglot.tokens import Token, Tokenizer, TokenType
 from erplan.data.expressions.functions import FUNCTIONS
 from erplan.errors import Refusal
 
+Expression = str | exp.Expr  # a plan's text, or a part of its tree
+
 MOST_CHARACTERS = 100_000
 MOST_NESTING = 25
 
@@ -49,7 +51,7 @@ class _PlanDialect(Dialect):
     Parser = _PlanParser
 
 
-def inputs(text: str) -> set[str]:
+def inputs(text: Expression) -> set[str]:
     """The columns that an expression reads."""
     return columns_in(parsed(text))
 
@@ -63,9 +65,13 @@ def shown(node: exp.Expr) -> str:
     return node.sql(dialect=_PlanDialect)[:200]
 
 
-@cache
-def parsed(text: str) -> exp.Expr:
+def parsed(expression: Expression) -> exp.Expr:
     """The expression's tree. It is shared, and must not be changed."""
+    return _tree_of(expression) if isinstance(expression, str) else expression
+
+
+@cache
+def _tree_of(text: str) -> exp.Expr:
     if len(text) > MOST_CHARACTERS:
         raise Refusal(f"An expression has at most {MOST_CHARACTERS:,} characters. Put long lists in a table to `join`.")
     not_sql = Refusal(f"{text!r:.200} is not one SQL expression, such as age >= 65 AND sex = 'F'. {_QUOTES}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from erplan.data.population import population
+from erplan.data.population import population_of
 from erplan.data.table import DataTable
 from erplan.errors import Problems, Refusal, listed, nearest
 from erplan.features.columns import Features
@@ -56,7 +56,7 @@ class PreparedVisits(Prepared):
 
 
 def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
-    records = read_records(population(context.catalog, options), options, context.catalog.table)
+    records = read_records(population_of(context.catalog, options).rows, options, context.catalog.table)
     features = engineer(records, options)
     later = _later_visits(records.visits, options.horizon)
     is_paired = later.is_not_null().to_numpy()

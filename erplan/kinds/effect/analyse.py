@@ -1,154 +1,163 @@
-"""Compares the arms, overall and within the plan's subgroups."""
+"""Compares the arms by each method, overall and within the plan's subgroups."""
 
 import itertools
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from erplan.errors import ErplanWarning, Refusal
+from erplan.inference.estimate import Estimate
+from erplan.inference.hypotheses import ChiSquare, Question
 from erplan.inference.scores import overlap
-from erplan.kinds.effect import arm_effects
-from erplan.kinds.effect import survival_models as survival
-from erplan.kinds.effect.arm_effects import Comparison
+from erplan.kinds.effect import binary, curves, descriptives, terms
+from erplan.kinds.effect.competing_risks import CompetingRisks
+from erplan.kinds.effect.continuous import Ancova
+from erplan.kinds.effect.count import NegativeBinomial
+from erplan.kinds.effect.fitted import Fitted
+from erplan.kinds.effect.model import Comparison, Model
 from erplan.kinds.effect.options import EffectOptions
-from erplan.kinds.effect.prepare import PreparedEffect
-from erplan.kinds.effect.survival import add_kaplan_meier, add_log_rank
-from erplan.kinds.exposure_response.curves import Means
-from erplan.kinds.exposure_response.smoothed_estimate import Estimate, homogeneity
-from erplan.learners.encoding import Encoder
+from erplan.kinds.effect.ordinal import ProportionalOdds
+from erplan.kinds.effect.prepare import Part, PreparedEffect
+from erplan.kinds.effect.recurrent_events import ProportionalRates
+from erplan.kinds.effect.specification import Specification
+from erplan.kinds.effect.time_to_event import CoxRegression
+from erplan.models.design import Covariates
+from erplan.record import OutcomeType
+from erplan.report.comparisons import Quantity
 from erplan.results import Results
 from erplan.seeds import Seed
-from erplan.trial.checked import arm_chances, levels_of
+from erplan.terms import MEAN, OVERLAP
+from erplan.trial.checked import Trial, arm_chances, levels_of
 from erplan.trial.diagram_tests import add_diagram_tests
-
-_RATIOS = ("ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio")
+from erplan.trial.imputation import completed
+from erplan.trial.subgroups import add_subgroups
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """Each arm's mean (a risk, or a restricted mean time), and the arms' coefficients in a logistic or Cox model."""
+class Models:
+    """One type of outcome's regression, its description of the data, and the models of any other methods."""
 
-    means: Means | None
-    coefficients: Means | None
+    regression: type[Model]
+    describe: Callable[[Results, Comparison, EffectOptions], None] | None = None
+    others: Mapping[str, type[Model]] = field(default_factory=dict)
 
-    def contrast(self, term: str, arm: int, versus: int) -> Estimate:
-        """On the log scale for a ratio."""
-        source = self.coefficients if term in ("conditional_odds_ratio", "hazard_ratio") else self.means
-        assert source
-        return (
-            source.log_ratio(arm, versus, odds=term == "odds_ratio")
-            if term in _RATIOS[:2]
-            else source.difference(arm, versus)
-        )
+
+MODELS: dict[OutcomeType, Models] = {
+    "continuous": Models(Ancova, descriptives.add_values),
+    "binary": Models(
+        binary.GComputation, None, {terms.MANTEL_HAENSZEL: binary.MantelHaenszel, terms.EXACT: binary.Exact}
+    ),
+    "time_to_event": Models(CoxRegression, curves.add_kaplan_meier),
+    "competing_risks": Models(CompetingRisks, curves.add_cumulative_incidence),
+    "count": Models(NegativeBinomial),
+    "recurrent_events": Models(ProportionalRates),
+    "ordinal": Models(ProportionalOdds, descriptives.add_categories),
+}
 
 
 def analyse(options: EffectOptions, prepared: PreparedEffect, seed: Seed) -> Results:
-    trial, arms, results = prepared.trial, prepared.description.levels, Results()
-    for method in prepared.description.methods:
-        data = _comparison(prepared, options, method)
-        fitted = _fit(data, options)
-        for index, arm in enumerate(arms):
-            counts = {"n": (data.arm == index).sum()}
-            counts |= (
-                {} if data.outcome.type == "continuous" else {"events": data.outcome.events[data.arm == index].sum()}
-            )
-            results.add(method, "patients", counts, arm=arm)
-            if fitted.means:
-                results.add(method, "mean", fitted.means.interval(index), arm=arm, at=options.horizon)
-            if data.chances is not None:
-                results.add(method, "overlap", overlap(data.chances[:, index], data.arm == index), arm=arm)
-        for term, (versus, index) in itertools.product(
-            _terms(data, options), itertools.combinations(range(len(arms)), 2)
-        ):
-            results.add(
-                method,
-                term,
-                _statistics(term, fitted.contrast(term, index, versus)),
-                arm=arms[index],
-                versus=arms[versus],
-            )
-        if prepared.dose is not None:
-            timed, robust = data.outcome.type == "time_to_event", options.variance == "robust"
-            trend = survival.cox_trend(data, prepared.dose) if timed else arm_effects.trend(data, prepared.dose, robust)
-            results.add(method, "trend", trend.tested(), variable=options.dose)
-        if data.outcome.type == "time_to_event" and data.chances is None:
-            add_log_rank(results, method, data, arms)
-        if method == prepared.description.methods[0]:
-            for subgroup in prepared.subgroups:
-                _add_subgroup(results, method, data, options, arms, subgroup)
-    if trial.outcome.type == "time_to_event":
-        add_kaplan_meier(results, data, arms)
-    add_diagram_tests(results, trial)
+    specification = Specification.of(options, prepared.description)
+    results = Results()
+    for part in prepared.parts:
+        found = _analysis_of(part, specification, seed / (part.parameter or "") / (part.visit or ""))
+        results.include(found, parameter=part.parameter, visit=part.visit)
     return results
 
 
-def _comparison(prepared: PreparedEffect, options: EffectOptions, method: str) -> Comparison:
-    trial, adjusted = prepared.trial, method == "adjusted"
-    arm, covariates = trial.cause.to_physical().to_numpy().astype(int), trial.covariates if adjusted else pl.DataFrame()
-    strata = pl.DataFrame(column.to_physical().cast(pl.Int64) for column in covariates if column.name in options.strata)
-    encoder = Encoder.of(covariates, reference=True)
+def comparison_of(trial: Trial[pl.Series], options: EffectOptions, method: str) -> Comparison:
+    """What a method is given: `adjusted` the covariates and strata, `mantel_haenszel` the strata, others neither."""
+    n = len(trial.cause)
+    is_adjusted = method == terms.ADJUSTED
+    strata = np.zeros(n, int)
+    factors = [column.to_physical().cast(pl.Int64) for column in trial.covariates if column.name in options.strata]
+    if factors and method in (terms.ADJUSTED, terms.MANTEL_HAENSZEL):
+        strata = np.unique(pl.DataFrame(factors).fill_null(-1).to_numpy(), axis=0, return_inverse=True)[1].ravel()
     return Comparison(
+        arms=tuple(levels_of(trial.cause)),
+        arm=trial.cause.to_physical().to_numpy().astype(int),
+        patient=trial.table.clusters(),
         outcome=trial.outcome,
-        arm=arm,
-        x=encoder(covariates) if encoder.covariates else np.empty((len(arm), 0)),
-        factors=np.array([j if encoder.covariates[j].levels else -1 for j in encoder.owners], int),
-        strata=np.unique(strata.fill_null(-1).to_numpy(), axis=0, return_inverse=True)[1].ravel()
-        if strata.width
-        else 0 * arm,
-        in_strata=np.array([encoder.names[j] in options.strata for j in encoder.owners], bool),
-        chances=arm_chances(trial) if adjusted and trial.identification.confounded else None,
+        covariates=Covariates.of(trial.covariates if is_adjusted else pl.DataFrame(), n),
+        strata=strata,
+        chances=arm_chances(trial) if is_adjusted and trial.identification.confounded else None,
     )
 
 
-def _fit(data: Comparison, options: EffectOptions) -> Fitted:
-    if data.outcome.type == "continuous":
-        return Fitted(arm_effects.continuous(data, options.variance == "robust"), None)
-    if data.outcome.type == "binary":
-        return Fitted(*arm_effects.binary(data, options.variance or "ye", options.interactions))
-    return Fitted(survival.restricted_means(data, options.horizon) if options.horizon else None, survival.cox(data))
+def _analysis_of(part: Part, specification: Specification, seed: Seed) -> Results:
+    options = specification.options
+    models = MODELS[specification.endpoint.type]
+    observed = comparison_of(part.trial, options, terms.UNADJUSTED)
+    results = Results()
+    for method in specification.methods:
+        trials = [part.trial]
+        if method == terms.ADJUSTED:
+            trials = completed(part.trial, observed.arm_design.matrix[:, 1:], seed / "imputation")
+        model = models.others.get(method, models.regression)
+        fitted = Fitted([model(comparison_of(trial, options, method), specification) for trial in trials])
+        descriptives.add_patients(results, method, fitted.first, part.population)
+        _add_arms(results, method, fitted, specification)
+        for quantity in specification.contrasts(method):
+            _add_contrasts(results, method, fitted, quantity, specification)
+        _add_trend_and_checks(results, method, fitted, part.dose, options)
+        if method == specification.methods[0]:
+            compare = fitted.within_subgroups(specification.estimated.term)
+            add_subgroups(results, method, part.subgroups, observed.arms, compare, options.confidence)
+    descriptives.add_columns(results, observed, part.described)
+    if models.describe:
+        models.describe(results, observed, options)
+    add_diagram_tests(results, part.trial)
+    return results
 
 
-def _terms(data: Comparison, options: EffectOptions) -> Iterator[str]:
-    if data.outcome.type == "time_to_event":
-        yield from ("hazard_ratio", "difference", "ratio")[: 3 if options.horizon else 1]
-    else:
-        yield from ("difference", *_RATIOS[:3] * (data.outcome.type == "binary"))
+def _add_arms(results: Results, method: str, fitted: Fitted, specification: Specification) -> None:
+    options = specification.options
+    data = fitted.first.data
+    for index, arm in enumerate(data.arms):
+        if specification.mean(method):
+            mean = fitted.mean(arm)
+            statistics = mean.interval(options.confidence)
+            reason = fitted.explained(statistics, mean.reason, arm)
+            results.add(method, MEAN, statistics, arm=arm, at=options.horizon, reason=reason)
+        if data.chances is not None and data.patients(arm):
+            results.add(method, OVERLAP, overlap(data.chances[:, index], data.rows_of(arm)), arm=arm)
 
 
-def _statistics(term: str, found: Estimate) -> dict[str, float]:
-    """A ratio's standard error is that of its logarithm."""
-    return found.tested(np.exp) if term in _RATIOS else found.tested()
-
-
-def _add_subgroup(
-    results: Results, method: str, data: Comparison, options: EffectOptions, arms: tuple[str, ...], subgroup: pl.Series
+def _add_contrasts(
+    results: Results, method: str, fitted: Fitted, quantity: Quantity, specification: Specification
 ) -> None:
-    """The same analysis within each level, and a Wald test that each arm's effect is the same in all of them."""
-    term = options.leading_term(data.chances is not None).replace("log_rank", "hazard_ratio")
-    found: dict[str, list[Estimate]] = {arm: [] for arm in arms[1:]}
-    if subgroup.has_nulls():
-        results.add(method, "subgroup_missing", variable=subgroup.name, n=subgroup.null_count())
-    for level in levels_of(subgroup):
-        rows = (subgroup == level).fill_null(False).to_numpy()
-        try:
-            if np.bincount(data.arm[rows], minlength=len(arms)).min() < 2:
-                raise Refusal("An arm has fewer than two patients there.")
-            fitted = _fit(
-                data[rows], options if term != "hazard_ratio" else options.model_copy(update={"horizon": None})
-            )
-        except Refusal as refusal:
-            fitted = None
-            warnings.warn(
-                f"No effect is estimated where {subgroup.name} is {level}. {refusal}", ErplanWarning, stacklevel=2
-            )
-        for index, arm in enumerate(arms[1:], 1):
-            found[arm].append(effect := fitted.contrast(term, index, 0) if fitted else Estimate(np.nan, np.nan))
-            statistics = _statistics(term, effect) | {"n": np.isin(data.arm[rows], (0, index)).sum()}
-            results.add(
-                method, "subgroup_effect", statistics, arm=arm, versus=arms[0], variable=subgroup.name, level=level
-            )
-    for arm, effects in found.items():
-        results.add(method, "interaction", homogeneity(effects), arm=arm, versus=arms[0], variable=subgroup.name)
+    """A measure is given for every pair of arms. A test is of each arm against control, and of all arms at once."""
+    options = specification.options
+    term = quantity.term
+    control, *others = arms = fitted.first.data.arms
+    is_primary = method == specification.methods[0] and quantity == specification.primary
+    pairs = list(itertools.combinations(arms, 2))
+    if quantity.form == "test":
+        pairs = [(control, arm) for arm in others]
+        if overall := fitted.first.of_all_arms(term):
+            results.add(method, term, overall.tested(), reason=overall.reason)
+    for versus, arm in pairs:
+        contrast = fitted.contrast(term, arm, versus)
+        if is_primary and versus == control:
+            question = Question(options.confidence, quantity.better_side(options.better), options.margin)
+            statistics = question.statistics(contrast)
+        else:
+            statistics = contrast.tested(options.confidence)
+        if isinstance(contrast, Estimate) and np.isfinite(contrast.df):
+            statistics["df"] = contrast.df
+        reason = fitted.explained(statistics, contrast.reason, arm, versus)
+        results.add(method, term, statistics, arm=arm, versus=versus, reason=reason)
+
+
+def _add_trend_and_checks(
+    results: Results, method: str, fitted: Fitted, dose: np.ndarray | None, options: EffectOptions
+) -> None:
+    trend = None if dose is None else fitted.trend(dose)
+    if trend:
+        results.add(method, terms.TREND, trend.tested(options.confidence), variable=options.dose, reason=trend.reason)
+    for term, check in fitted.first.checks().items():
+        results.add(method, term, _statistics_of(check), reason=check.reason)
+
+
+def _statistics_of(check: ChiSquare | Estimate) -> dict[str, float]:
+    return check.tested() if isinstance(check, ChiSquare) else {"estimate": check.value, "se": check.se}

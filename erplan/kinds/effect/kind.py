@@ -4,6 +4,7 @@ from erplan.kinds.base import Kind
 from erplan.kinds.effect import section
 from erplan.kinds.effect.options import EffectOptions
 from erplan.kinds.effect.prepare import PreparedEffect, prepare
+from erplan.kinds.effect.recompute import recompute
 from erplan.results import Results
 from erplan.seeds import Seed
 
@@ -21,4 +22,5 @@ KIND = Kind(
     section=section.section,
     method=section.method,
     shells=section.shells,
+    recompute=recompute,
 )

@@ -1,53 +1,65 @@
 """The plan's keys for `kind = "effect"`."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from erplan.plan.causal import TreatmentOptions
-from erplan.plan.common import Labels, Names
+from pydantic import Field
+
+from erplan.plan.causal import ComparisonOptions
+from erplan.plan.common import Distinct, Listed, Names, Positive
 
 
-class EffectOptions(TreatmentOptions):
+class EffectOptions(ComparisonOptions):
     """The effect of each arm against control, by a conventional analysis."""
 
-    METHODS = ("adjusted", "unadjusted")
-    DEFAULT_PURPOSE = "secondary"
-    GOVERNS_EVERY_COVARIATE = True
+    METHODS = ("adjusted", "unadjusted", "mantel_haenszel", "exact")
+    OUTCOME_TYPES = ("continuous", "binary", "time_to_event", "count", "ordinal", "recurrent_events", "competing_risks")
 
     kind: Literal["effect"]
-    arms: Labels = ()
-    """The arms in the order for tables; by default control, then the others in natural order."""
-    strata: Names = ()
-    """Categorical factors of `adjusted`. For a time to event they stratify the Cox model and the log-rank test."""
+    parameter: str | None = None
+    """A column, such as PARAM, within each of whose values the analysis is repeated."""
+    visit: str | None = None
+    """A column, such as AVISIT, within each of whose values the analysis is repeated."""
     variance: Literal["model", "robust", "ye", "ge", "ge_hc0"] | None = None
     """Continuous: `model` (default) or `robust` (HC3). Binary: `ye` (default), `ge`, or `ge_hc0`."""
     interactions: bool = False
     """For a binary outcome, whether the working model has every covariate's interaction with the arm."""
+    ties: Literal["efron", "breslow"] = "efron"
+    """How a Cox model treats tied times. SAS's default is `breslow`."""
+    times: Annotated[tuple[Positive, ...], Field(max_length=100), Listed, Distinct] = ()
+    """The times at which to give the share without the event, or its cumulative incidence, and their differences."""
     dose: str | None = None
     """A numeric column with each arm's dose, for a test of trend."""
-    subgroups: Names = ()
-    """Categorical baseline columns: the effect within each level, and a test of interaction."""
+    describe: Names = ()
+    """Numeric columns to describe in the table above the outcome, such as the baseline and the value at the visit."""
     primary_term: (
-        Literal["difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio", "log_rank"] | None
+        Literal[
+            "difference",
+            "ratio",
+            "odds_ratio",
+            "conditional_odds_ratio",
+            "cmh",
+            "fisher",
+            "hazard_ratio",
+            "log_rank",
+            "subdistribution_hazard_ratio",
+            "gray",
+            "rate_ratio",
+        ]
+        | None
     ) = None
-    """The measure for findings and multiplicity: by default `hazard_ratio` for a time to event, and otherwise
-    `difference`.
+    """The first method's term for findings, subgroups, `margin` and multiplicity. By default it is the first that the
+    manual lists for the outcome.
     """
 
-    @property
-    def model_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self.covariates, *self.strata)))
+    def implied(self, confounded: bool) -> dict[str, Any]:
+        from erplan.kinds.effect.specification import Specification  # which is built on these options
 
-    @property
-    def conditioning_columns(self) -> tuple[str, ...]:
-        return (*self.model_columns, *self.subgroups)
+        specification = Specification.of_plan(self, self.methods or self.METHODS, confounded)
+        implied = {"primary_term": specification.primary.term.name}
+        if self.outcome.stated_type and specification.variance and not confounded:
+            implied["variance"] = specification.variance
+        return implied
 
     @property
     def unblinding_columns(self) -> tuple[str, ...]:
         return (self.treatment, *filter(None, [self.dose]))
-
-    def leading_term(self, confounded: bool) -> str:
-        """Under confounding only the difference in restricted mean time is doubly robust, so it leads where there is
-        one.
-        """
-        by_hazard = self.outcome.time and not (confounded and self.horizon)
-        return self.primary_term or ("hazard_ratio" if by_hazard else "difference")

@@ -1,90 +1,141 @@
-"""Checks that the arms can be compared as the plan asks."""
+"""Checks that the arms can be compared as the plan asks. What the outcomes turn out to be refuses nothing."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from erplan.data.outcome import require_follow_up
-from erplan.errors import Problems, Refusal
+from erplan.data.outcome import is_unknown
+from erplan.data.population import Slice, require_fixed_within_patients
+from erplan.data.table import DataTable
+from erplan.errors import Problems, Refusal, keyed
+from erplan.kinds.effect.endpoints import ENDPOINTS
 from erplan.kinds.effect.options import EffectOptions
-from erplan.trial.checked import PreparedTrial, Trial, arm_chances, checked_trial, levels_of, read_arms
-from erplan.trial.context import Context, Hypothesis, variables
+from erplan.kinds.effect.specification import Specification, unfit_methods
+from erplan.kinds.effect.terms import MANTEL_HAENSZEL
+from erplan.record import Description, Variable
+from erplan.trial.checked import Setting, Trial, arm_chances, levels_of, read_arms, setting_of, trial_of
+from erplan.trial.context import Context, Hypothesis, Prepared, variables
+from erplan.trial.subgroups import read_subgroups
 
-MOST_SUBGROUP_LEVELS = 50
-_VARIANCES = {"continuous": ("model", "robust"), "binary": ("ye", "ge", "ge_hc0"), "time_to_event": ()}
-_TERMS = {
-    "continuous": ("difference",),
-    "binary": ("difference", "ratio", "odds_ratio", "conditional_odds_ratio"),
-    "time_to_event": ("hazard_ratio", "log_rank", "difference", "ratio"),
-}
+
+@dataclass(frozen=True)
+class Part:
+    """The analysis of one parameter at one visit. `population` is each patient's arm, before any is excluded."""
+
+    parameter: str | None
+    visit: str | None
+    trial: Trial[pl.Series]
+    population: pl.Series
+    dose: np.ndarray | None
+    subgroups: pl.DataFrame
+    described: pl.DataFrame
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparedEffect(PreparedTrial[pl.Series]):
-    dose: np.ndarray | None
-    subgroups: pl.DataFrame
+class PreparedEffect(Prepared):
+    parts: tuple[Part, ...]
 
 
 def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
-    trial = checked_trial(options, context, lambda table: read_arms(table, options, options.arms))
-    strata = [trial.table.categories(name) for name in options.strata if name in trial.covariates.columns]
-    trial = replace(trial, covariates=trial.covariates.with_columns(strata))
-    problems, arms, codes = Problems(), levels_of(trial.cause), trial.cause.to_physical().to_numpy()
-    kind, confounded = trial.outcome.type, trial.identification.confounded
-    term, methods = options.leading_term(confounded), context.methods(options)
-    for index, arm in enumerate(arms):
-        events, size = trial.outcome.events[codes == index].sum(), (codes == index).sum()
-        if size < 2:
-            problems.add(
-                "treatment", f"The arm {arm!r} has one patient, which gives no variance. Exclude it with `where`."
-            )
-        elif kind != "continuous" and (events == 0 or (kind == "binary" and events == size)):
-            problems.add(
-                "outcome",
-                f"{'No' if events == 0 else 'Every'} patient in the arm {arm!r} had the event. That is separation: "
-                "the model "
-                'has no finite estimate. Pool or exclude that arm, or describe the events with kind = "summary".',
-            )
-    if options.variance and (confounded or options.variance not in _VARIANCES[kind]):
-        why = "a doubly robust estimate" if confounded else f"a {kind.replace('_', ' ')} outcome"
-        choices = "" if confounded or not _VARIANCES[kind] else f", or choose from {', '.join(_VARIANCES[kind])}"
-        problems.add("variance", f"{options.variance!r} does not apply to {why}. Remove it{choices}.")
-    if options.interactions and kind != "binary":
-        problems.add("interactions", "This is for binary outcomes, and would be ignored. Remove it.")
-    if term not in _TERMS[kind]:
-        problems.add("primary_term", f"{term!r} does not apply to this outcome. Choose from {', '.join(_TERMS[kind])}.")
-    if confounded and (methods[0] == "unadjusted" or term == "log_rank"):
-        key = "primary_term" if term == "log_rank" else "methods"
-        problems.add(
-            key, "The diagram shows confounding, so findings cannot rest on an unadjusted comparison. Remove this key."
+    problems = Problems()
+    setting = setting_of(options, context, problems)
+    with problems.under(""):
+        parts = _parts(options, setting)
+    problems.refuse()
+
+    known = _description(parts)
+    assert known.outcome_type
+    unfit = unfit_methods(ENDPOINTS[known.outcome_type], setting.identification.confounded)
+    description = replace(known, methods=context.methods(options, unfit))
+    specification = Specification.of(options, description)
+    specification.require_coherent_keys()
+    control, *others = description.levels
+    primary = specification.primary
+    better = primary.better_side(options.better)
+    has_correlations = primary.form != "test" and description.methods[0] != MANTEL_HAENSZEL
+    hypotheses = [
+        Hypothesis(
+            description.methods[0], primary.term, arm, control, part.parameter, part.visit, better, has_correlations
         )
-    if kind == "time_to_event" and (options.horizon or confounded or term in ("difference", "ratio")):
-        with problems.under(""):
-            require_follow_up(trial.outcome, options.horizon, codes)
+        for part in parts
+        for arm in others
+    ]
+    return PreparedEffect(description=description, hypotheses=tuple(hypotheses), parts=tuple(parts))
+
+
+def _parts(options: EffectOptions, setting: Setting) -> list[Part]:
+    slices = setting.population.slices(options.parameter, options.visit)
+    if len(slices) > 1:
+        # A visit at which nobody has the outcome, as at baseline for a change, is no part of the analysis.
+        slices = [one for one in slices if not is_unknown(one.population.rows, options.outcome).all()] or slices[:1]
+    parts = []
+    for one in slices:
+        with one.named_in_refusals():
+            parts.append(_part(one, options, setting))
+    if len({part.trial.outcome.type for part in parts}) > 1:
+        with keyed("outcome"):
+            raise Refusal('It holds only 0 and 1 for some parameters or visits. State type = "continuous" in it.')
+    return parts
+
+
+def _part(one: Slice, options: EffectOptions, setting: Setting) -> Part:
+    of_patients = [*setting.covariates, *options.subgroups, *filter(None, [options.dose])]
+    everyone = one.population.everyone(options.treatment, of_patients)
+    problems = Problems()
+    arms = None
+    with problems.under(""):
+        arms = read_arms(everyone, options, options.arms)
+
+    def arms_of_the_analysed(table: DataTable) -> pl.Series:
+        """An arm stays an arm, even if none of its patients has a known outcome."""
+        if arms is None:
+            raise Refusal()  # its problems are on record
+        return table.categories(options.treatment).cast(pl.String).cast(arms.dtype)
+
+    with problems.under(""):
+        trial = trial_of(everyone, options, setting, arms_of_the_analysed, repeated=bool(options.outcome.start))
+    problems.refuse()
+    assert arms is not None
+
+    table = trial.table
+    strata = [table.categories(name) for name in options.strata if name in trial.covariates.columns]
+    trial = replace(trial, covariates=trial.covariates.with_columns(strata))
     with problems.under("treatment"):
+        require_fixed_within_patients(table, trial.cause)
         arm_chances(trial)  # refuses arms that do not overlap
-    dose, subgroups = None, []
     with problems.under("dose"):
         dose = _dose(trial, options.dose) if options.dose else None
-    for name in options.subgroups:
-        with problems.under("subgroups"):
-            subgroups.append(column := trial.table.categories(name))
-            numeric = not levels_of(trial.table.variable(name))
-            if len(levels_of(column)) > (10 if numeric else MOST_SUBGROUP_LEVELS):
-                raise Refusal(f'{name!r} has {len(levels_of(column))} values. Derive its groups, as in "{name} >= 65".')
+    with problems.under("subgroups"):
+        subgroups = read_subgroups(table, options.subgroups)
+    with problems.under("describe"):
+        described = pl.DataFrame([table.numbers(name) for name in options.describe])
     problems.refuse()
-    return PreparedEffect(
-        trial=trial,
-        description=replace(trial.describe(methods, arms), covariates=variables(trial.covariates)),
-        hypotheses=tuple(Hypothesis(methods[0], term, arm, arms[0]) for arm in arms[1:]),
-        dose=dose,
-        subgroups=pl.DataFrame(subgroups),
-    )
+    population = arms.filter(everyone.subjects().is_first_distinct())
+    return Part(one.parameter, one.visit, trial, population, dose, subgroups, described)
 
 
 def _dose(trial: Trial[pl.Series], name: str) -> np.ndarray:
     dose = trial.table.complete(trial.table.numbers(name))
-    if dose.n_unique() < 2 or pl.DataFrame({"arm": trial.cause, "dose": dose}).n_unique() > trial.cause.n_unique():
+    arms = trial.cause.n_unique()
+    pairs = pl.DataFrame({"arm": trial.cause, "dose": dose}).n_unique()
+    if pairs > arms or dose.n_unique() < min(arms, 2):
         raise Refusal(f"{name!r} must have one value in each arm, and differ between arms. Name the assigned dose.")
     return dose.to_numpy()
+
+
+def _description(parts: list[Part]) -> Description:
+    """Where there are several parts, the flow of patients stops before each one's own exclusions."""
+    first = parts[0].trial
+    shared_steps = [step for step in first.description.flow if all(step in p.trial.description.flow for p in parts)]
+    covariates: dict[str, Variable] = {}
+    for part in parts:
+        for variable in variables(part.trial.covariates):
+            if variable.name not in covariates or variable.missing > covariates[variable.name].missing:
+                covariates[variable.name] = variable
+    return replace(
+        first.description,
+        flow=tuple(shared_steps),
+        covariates=tuple(covariates.values()),
+        levels=tuple(levels_of(first.cause)),
+    )

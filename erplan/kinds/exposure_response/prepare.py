@@ -9,6 +9,7 @@ from erplan.data.outcome import require_follow_up
 from erplan.data.table import DataTable
 from erplan.errors import Problems, Refusal, keyed
 from erplan.kinds.exposure_response.options import ExposureResponseOptions
+from erplan.results import IN_A_FAMILY, Term
 from erplan.trial.checked import PreparedTrial, Trial, checked_trial, levels_of
 from erplan.trial.context import Context, Hypothesis
 
@@ -66,7 +67,10 @@ def prepare(options: ExposureResponseOptions, context: Context) -> PreparedTrial
     problems.refuse()
     methods = context.methods(options)
     description = trial.describe(methods, [] if trial.cause.dose is None else levels_of(trial.cause.dose))
-    tested = {"adjusted": (Hypothesis("adjusted", "flat"),), "linear": (Hypothesis("linear", "slope"),)}
+    tested = {
+        "adjusted": (Hypothesis("adjusted", Term("flat", IN_A_FAMILY)),),
+        "linear": (Hypothesis("linear", Term("slope", IN_A_FAMILY)),),
+    }
     return PreparedTrial(trial=trial, description=description, hypotheses=tested.get(methods[0], ()))
 
 

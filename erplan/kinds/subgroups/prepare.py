@@ -6,6 +6,7 @@ import polars as pl
 from erplan.data.outcome import require_follow_up
 from erplan.errors import Problem, Problems, Refusal, listed
 from erplan.kinds.subgroups.options import SubgroupsOptions
+from erplan.kinds.subgroups.terms import HETEROGENEITY
 from erplan.record import OutcomeType
 from erplan.trial.checked import PreparedTrial, Trial, arm_chances, checked_trial, levels_of, read_arms
 from erplan.trial.context import Context, Hypothesis
@@ -43,7 +44,7 @@ def prepare(options: SubgroupsOptions, context: Context) -> PreparedTrial[pl.Ser
         trial=trial,
         description=trial.describe(methods, arms),
         needs_r=bool(IN_R.intersection(methods)),
-        hypotheses=(Hypothesis(methods[0], "heterogeneity", arms[1], arms[0]),),
+        hypotheses=(Hypothesis(methods[0], HETEROGENEITY, arms[1], arms[0]),),
     )
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from erplan.data import columns
 from erplan.data.join import require_matching_keys
-from erplan.data.population import population
+from erplan.data.population import population_of
 from erplan.data.table import DataTable
 from erplan.errors import Problem, Problems, Refusal, keyed
 from erplan.kinds.summary.options import Events, SummaryOptions
@@ -28,7 +28,7 @@ class PreparedSummary(Prepared):
 
 
 def prepare(options: SummaryOptions, context: Context) -> PreparedSummary:
-    table, problems = population(context.catalog, options), Problems()
+    table, problems = population_of(context.catalog, options).rows, Problems()
     arm, events, described = None, None, []
     with problems.under("data"):
         table.require_independent_rows()

@@ -1,17 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from reference import digits
 from scipy.special import expit
 
-from erplan import Refusal, r
-from erplan.inference import multiplicity
+from erplan import r
 
 HIGH, LOW = "Xanomeline High Dose", "Xanomeline Low Dose"
-
-
-def digits(written):
-    """Equal to every digit that a reference value gives."""
-    return pytest.approx(float(written), abs=0.51 * 10 ** -len(written.partition(".")[2]))
 
 
 @pytest.fixture(scope="module")
@@ -225,40 +220,3 @@ def test_a_subgroup_repeats_the_analysis_and_its_interaction_is_found(run, plan_
     alone = found("difference", analysis="women", method="adjusted", arm="High dose", versus="Placebo")
     assert found("subgroup_effect", arm="High dose", level="F") == pytest.approx(alone)
     assert found("interaction", "p_value", arm="High dose") < 0.001 < found("interaction", "p_value", arm="Low dose")
-
-
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
-        ({"outcome": {"event": "relapsed = 1 AND marked"}}, "separation"),
-        ({"outcome": "relapsed", "covariates": "copy"}, "separation"),
-        ({"outcome": "relapsed", "covariates": "partly"}, "separation"),
-        ({"outcome": {"time": "days", "event": "relapsed = 1"}, "covariates": "partly"}, "did not converge"),
-        ({"outcome": {"time": "days", "event": "relapsed = 1"}, "horizon": 400}, "past the last follow-up"),
-        ({"outcome": "change", "covariates": "marked"}, "tell the arms apart"),
-    ],
-)
-def test_a_model_without_a_finite_estimate_gives_an_error_and_no_number(run, plan_of, trial, keys, message):
-    data = trial.with_columns(
-        copy="relapsed", marked=pl.col("dose") > 0, partly=(pl.col("relapsed") == 0) & (pl.col("age") > 66)
-    )
-    with pytest.raises(Refusal, match=message):
-        run(plan_of("effect", treatment="arm", control="Placebo", randomized=True, **keys), data={"trial": data})
-
-
-def test_multiplicity_agrees_with_r():
-    for p in np.random.default_rng(0).beta(0.4, 3, (20, 6)).round(2):
-        for method in ("holm", "hochberg"):
-            assert getattr(multiplicity, method)(p) == pytest.approx(
-                r.call("function(p, m) p.adjust(p, m)", p=p, m=method)
-            )
-
-
-def test_a_fixed_sequence_stops_at_its_first_failure(run, plan_of, trial):
-    plan = plan_of("effect", treatment="arm", control="Placebo", randomized=True, outcome="age")
-    plan["analyses"]["b"] = {"varies": "a", "outcome": "change"}
-    plan["multiplicity"] = {"method": "fixed_sequence", "analyses": ["b: High dose", "a: High dose", "b: Low dose"]}
-    found = run(plan, data={"trial": trial})
-    assert found("difference", "rejected", analysis="b", arm="High dose") == 1
-    assert found("difference", "p_value", analysis="b", method="adjusted", arm="Low dose", versus="Placebo") < 0.01
-    assert found("difference", "rejected", analysis="b", arm="Low dose") == 0

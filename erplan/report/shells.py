@@ -1,0 +1,43 @@
+"""Table shells: the very tables of the report, made from a view without data, with x for each digit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from erplan.record import Description
+from erplan.report.blocks import Table
+from erplan.report.view import Entry, View, ViewOptions
+from erplan.results import Term, stack
+
+_SAMPLES = {"population": 88, "n": 88, "events": 88, "competing": 88, "df": 88, "percent": 88.8, "se": 0.88}
+
+
+class EmptyView(View[ViewOptions]):
+    """Has one entry for whatever is asked of it, with a value of the usual size for each statistic."""
+
+    @classmethod
+    def of(cls, options: ViewOptions, known: Description) -> "EmptyView[ViewOptions]":
+        return cls("", options, known, stack([]), Path())
+
+    def all(self, term: Term | str, **labels: Any) -> list[Entry]:
+        assert isinstance(term, Term)
+        statistics = {
+            name: _SAMPLES.get(name, 88 if name.startswith(("n_", "events_")) else 0.888) for name in term.statistics
+        }
+        return [Entry(term, **labels, statistics=statistics, confidence=self.confidence)]
+
+    def within(self, **labels: str) -> "EmptyView[ViewOptions]":
+        return self
+
+
+def as_shell(table: Table) -> Table:
+    """Labels keep their digits, as in `Week 24`. Numbers lose them, and so does the N under each arm."""
+    columns = [re.sub(r"(?<=N=)[\d,]+", "xx", column) for column in table.columns]
+    rows = [[*row[: table.stubs], *_masked(row[table.stubs :])] for row in table.rows]
+    return replace(table, columns=columns, rows=rows)
+
+
+def _masked(cells: Sequence[str]) -> list[str]:
+    return [re.sub(r"\d", "x", cell) for cell in cells]
