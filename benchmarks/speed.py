@@ -135,8 +135,8 @@ def parts(rng, only):
         frame.write_csv("t.csv"), frame.write_parquet("t.parquet"), frame.write_excel("t.xlsx")
         pyreadstat.write_xport(frame, "t.xpt", file_format_version=5)
         setup = (
-            "from erplan.data import readers, columns; from erplan.plan.data_set import DataSet; import pyarrow.csv; o "
-            "= DataSet()"
+            "from erplan.data import readers, tidy; from erplan.plan.data_set import DataSet; "
+            "import pyarrow.csv; o = DataSet()"
         )
         for suffix, reader in {
             "csv": "read_csv('t.csv')",
@@ -144,11 +144,16 @@ def parts(rng, only):
             "xpt": "read_sas('t.xpt', encoding='utf-8')",
             "xlsx": "read_excel('t.xlsx')",
         }.items():
-            code = (
-                f"raw = readers.read(open('t.{suffix}', 'rb').read(), '.{suffix}', o); columns.tidy(raw.frame, "
-                "raw.typed, o, 'id')"
-            )
+            code = f"tidy.tidy(readers.read(open('t.{suffix}', 'rb').read(), '.{suffix}', o), o, 'id')"
             yield row(f"read {suffix}", n, python(setup, code), python("import pandas", f"pandas.{reader}"))
+        setup = (
+            "import polars; from erplan.data.table import DataTable; "
+            "table = DataTable.of('t', polars.read_parquet('t.parquet')); "
+            "ids = [repr(i) for i in table.frame['id'][:1500]]"
+        )
+        by_or = python(setup, "table.filter(' OR '.join('id = ' + i for i in ids))")
+        by_in = python(setup, "table.filter('id IN (' + ', '.join(ids) + ')')")
+        yield row("a filter of 1,500 OR terms, against IN", n, by_or, by_in)
     if "report" in (only or ["report"]):
         measured(sys.executable, "-m", "erplan", "run", HERE.parent / "plans" / "sap.toml", "--out", "sap")
         setup = "from erplan.runner.pages import report_of, Output; output = Output.open('sap')"

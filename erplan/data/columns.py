@@ -36,8 +36,7 @@ def plain(column: pl.Series) -> pl.Series:
         return plain(column.cast(pl.String).cast(pl.Float64))
     if column.dtype.is_float() or column.dtype.is_decimal():
         numbers = column.cast(pl.Float64).fill_nan(None)
-        whole = (numbers == numbers.round()) & (numbers.abs() < 2**53)
-        return numbers.cast(pl.Int64) if whole.all() else numbers
+        return numbers.cast(pl.Int64) if _are_whole(numbers.head(100)) and _are_whole(numbers) else numbers
     if column.dtype.is_integer():
         return column.cast(pl.Int64)
     if isinstance(column.dtype, pl.Datetime):
@@ -45,6 +44,11 @@ def plain(column: pl.Series) -> pl.Series:
         at_midnight = moments == moments.dt.truncate("1d")
         return moments.dt.date() if at_midnight.all() else moments
     return column
+
+
+def _are_whole(numbers: pl.Series) -> bool:
+    """Whether all are whole, and small enough for a double to hold exactly."""
+    return bool((numbers == numbers.round().clip(1 - 2**53, 2**53 - 1)).all())
 
 
 def in_days(durations: pl.Series) -> pl.Series:
@@ -65,7 +69,7 @@ def trimmed(text: pl.Series) -> pl.Series:
     """Without padding, with null for blank, and with one spelling for each accented letter."""
     text = text.str.strip_chars()
     sizes = text.str.len_bytes()
-    if not _is_ascii(text):
+    if sizes.sum() > text.str.len_chars().sum():  # normalising is slow, and ASCII needs none
         text = text.str.normalize("NFC")
     return text.set(sizes == 0, None) if sizes.min() == 0 else text
 
@@ -129,7 +133,7 @@ def as_numbers(column: pl.Series, rows: pl.Series | None = None, decimal: str = 
 
 def folded(text: pl.Series) -> pl.Series:
     """Labels without what a reader overlooks: letter case, width, blanks, a final stop, the form of dash or quote."""
-    if not _is_ascii(text):
+    if (text.str.len_bytes() > text.str.len_chars()).any():
         text = text.str.normalize("NFKC").str.replace_all(r"\p{Cf}", "")  # Cf: characters that have no width
         text = text.str.replace_all(r"[\p{Pd}−]", "-").str.replace_many(["‘", "’", "。"], ["'", "'", "."])
     return text.str.to_lowercase().str.replace_all(r"\s", "").str.strip_suffix(".")
@@ -148,8 +152,3 @@ def require_one_spelling(column: pl.Series) -> None:
         f"{column.name!r} holds both {usual!r} and {other!r}, which would count as different values. In the data set, "
         f'write recode = {{ "{column.name}" = {{ "{other}" = "{usual}" }} }}, or give them distinct names there.'
     )
-
-
-def _is_ascii(text: pl.Series) -> bool:
-    """Normalising is slow, and ASCII needs none."""
-    return text.str.len_bytes().sum() == text.str.len_chars().sum()

@@ -7,7 +7,7 @@ from erplan.data.readers import Raw
 from erplan.errors import Problem, Problems, Refusal, listed
 from erplan.plan.data_set import DataSet
 
-_CODE = r"^(?:0[0-9]|[0-9]{16,}$)"  # digits that a number would lose: a leading zero, or more than a double holds
+_DIGITS_OF_A_DOUBLE = 15
 _SPREADSHEET_ERROR = r"^#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|DATA!|ERROR!|#{2,})$"
 
 
@@ -48,7 +48,9 @@ def _tidied(column: pl.Series, typed: bool, options: DataSet, is_subject: bool) 
 
 def _without_missing_codes(text: pl.Series, codes: tuple[str, ...]) -> pl.Series:
     """A code that is a number counts however it is written: -99.0 as well as -99."""
-    is_code = text.is_in(codes)
+    is_code = pl.repeat(False, len(text), eager=True)
+    for code in codes:  # for so few, this is twice as fast as is_in
+        is_code = is_code | (text == code)
     numeric_codes = pl.Series(codes, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if len(numeric_codes):
         as_number = text.str.replace(r",(0+)$", ".0").cast(pl.Float64, strict=False)
@@ -58,15 +60,14 @@ def _without_missing_codes(text: pl.Series, codes: tuple[str, ...]) -> pl.Series
 
 def _inferred(text: pl.Series, decimal: str, is_subject: bool) -> pl.Series:
     """Numbers, truth values or dates, if every cell is one; otherwise text."""
-    first = text.drop_nulls().head(1)
-    if first.is_empty():
+    if text.null_count() == len(text):
         return text
     with_points = _marks_swapped(text) if decimal == "," else text
-    numbers = with_points.cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.null_count():
-        loses_digits = with_points.str.contains(_CODE).any()
+    numbers = _all_as_numbers(with_points)
+    if numbers is not None:
         merges_patients = is_subject and not _reads_back(numbers, with_points)
-        return with_points if loses_digits or merges_patients else numbers
+        return with_points if _loses_digits(with_points) or merges_patients else numbers
+    first = text.drop_nulls().head(1)
     if first[0].lower() in ("true", "false"):
         lower = text.str.to_lowercase()
         if lower.is_in(["true", "false"]).all():
@@ -77,6 +78,22 @@ def _inferred(text: pl.Series, decimal: str, is_subject: bool) -> pl.Series:
         if moments.null_count() == text.null_count() and (has_time.all() or not has_time.any()):
             return moments
     return text if is_subject else with_points
+
+
+def _all_as_numbers(text: pl.Series) -> pl.Series | None:
+    for part in (text.head(100), text):  # most columns of text show it at once
+        numbers = part.cast(pl.Float64, strict=False)
+        if numbers.null_count() > part.null_count():
+            return None
+    return numbers
+
+
+def _loses_digits(text: pl.Series) -> bool:
+    """Whether some number is a code, with a leading zero or more digits than a double holds."""
+    sizes = text.str.len_bytes()
+    with_zero = text.filter(text.str.starts_with("0") & (sizes > 1))
+    long = text.filter(sizes > _DIGITS_OF_A_DOUBLE)
+    return with_zero.str.contains("^0[0-9]").any() or long.str.contains("^[0-9]+$").any()
 
 
 def _marks_swapped(text: pl.Series) -> pl.Series:

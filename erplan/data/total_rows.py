@@ -7,11 +7,11 @@ from erplan.data.table import DataTable
 from erplan.errors import Refusal
 
 _SUMMARY = (
-    r"(?i)^\W*((grand|sub|overall|column)[ -]?)?"
-    r"(totals?|sums?|means?|averages?|avg|median|overall|all( patients| subjects)?|totale?s?|totaal|gesamt|summe)"
-    r"(\W*|\s*[(:=].*)$"
+    r"(?i-u)^[-*= ]*((grand|sub|overall|column)[ -]?)?"
+    r"(totale?s?|totaal|gesamt|sum(s|me)?|means?|averages?|avg|median|overall|all( patients| subjects)?)"
+    r"([-*. ]*$| *[(:=])"
 )
-_SUBTOTAL = r"(?i)(^|\s)(sub-?)?total(\s|$)"  # as Excel's Subtotal command writes: "Placebo Total"
+_SUBTOTAL = r"(?i-u)(^| )(sub-?)?total( |$)"  # as Excel's Subtotal command writes: "Placebo Total"
 _LAST_ROWS = 5  # as many lines as a block of summaries has: n, mean, SD, minimum, maximum
 _FEWEST_SUMMED = 5  # among fewer rows, one may well equal the sum of the others by chance
 
@@ -20,7 +20,7 @@ def refuse_total_rows(table: DataTable, is_from_sheet: bool) -> None:
     """Every data set is judged by its patients' names. One that was typed or pasted is also judged by its last rows."""
     if len(table) < 2:
         return
-    row = _row_of_no_patient(table)
+    row = _row_of_no_patient(table, is_from_sheet)
     if row is None and is_from_sheet:
         row = _last_row_of_no_data(table)
     if row is not None:
@@ -32,16 +32,19 @@ def refuse_total_rows(table: DataTable, is_from_sheet: bool) -> None:
         )
 
 
-def _row_of_no_patient(table: DataTable) -> int | None:
+def _row_of_no_patient(table: DataTable, is_from_sheet: bool) -> int | None:
     if not table.subject or table.column(table.subject).dtype != pl.String or table.declared_levels(table.subject):
         return None
     names = table.column(table.subject)
-    is_summary = names.str.contains(_SUMMARY) | names.str.contains(_SUBTOTAL)
+    first = 0 if is_from_sheet else max(len(names) - _LAST_ROWS, 0)  # only a sheet has subtotals among its rows
+    is_summary = names[first:].str.contains(f"{_SUMMARY}|{_SUBTOTAL}")
     if is_summary.any():
-        return is_summary.arg_true()[0]
+        return first + is_summary.arg_true()[0]
     # In any language: every patient has a number, but the last rows have none.
-    unnumbered = (~names.str.contains(r"\d")).arg_true()
-    if 0 < len(unnumbered) <= len(names) / _FEWEST_SUMMED and unnumbered[0] >= len(names) - _LAST_ROWS:
+    if names.tail(_LAST_ROWS).str.contains("[0-9]").all():
+        return None
+    unnumbered = (~names.str.contains("[0-9]")).arg_true()
+    if len(unnumbered) <= len(names) / _FEWEST_SUMMED and unnumbered[0] >= len(names) - _LAST_ROWS:
         return unnumbered[0]
     return None
 

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from erplan.errors import Problem, Refusal
 from erplan.plan.data_set import DataSet
 
 MOST_UNPACKED_BYTES = 2_000_000_000
+_JSON_TYPES = {"string": pl.String, "integer": pl.Int64, "float": pl.Float64, "double": pl.Float64}
 _WITH_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 
 
@@ -44,12 +46,14 @@ def _column(values: list[Any], about: dict[str, Any]) -> pl.Series:
     """A date or time whose `targetDataType` is integer is a number in SAS, as in ADaM. Others stay text, as in SDTM."""
     name = about["name"]
     data_type = about["dataType"]
-    values = [None if value == "" else value for value in values]
-    if data_type == "boolean":
-        return pl.Series(name, values, pl.Boolean)
-    text = pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+    with suppress(TypeError):  # a value of another type, such as "" for a missing number, is dealt with below
+        if data_type in _JSON_TYPES:
+            return pl.Series(name, values, _JSON_TYPES[data_type])
+    text = pl.Series(name, [None if value in (None, "") else str(value) for value in values], pl.String)
     if data_type in ("integer", "float", "double", "decimal"):
         converted = _numbers(text)
+    elif data_type == "boolean":
+        converted = text.replace_strict({"True": True, "False": False}, default=None, return_dtype=pl.Boolean)
     elif data_type in ("date", "datetime") and about.get("targetDataType") == "integer":
         converted = iso_moments(text.str.replace(r"(:\d\d(\.\d+)?)(Z|[+-]\d\d:\d\d)$", "${1}"))  # the time on the clock
     elif data_type == "time" and about.get("targetDataType") == "integer":

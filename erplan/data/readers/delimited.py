@@ -35,7 +35,7 @@ def read(content: bytes, options: DataSet) -> Raw:
 
     header = _header(text, separator)
     cells, ragged = _cells(text, separator, len(header))
-    if '"' in text and (ragged or _has_line_breaks(cells)):
+    if '"' in text and (ragged or _has_line_breaks(cells, text)):
         _refuse_swallowed_rows(text, separator, len(header), header_line)
     if ragged:
         row = ragged[0]
@@ -51,8 +51,10 @@ def read(content: bytes, options: DataSet) -> Raw:
 
 def _sniffed(text: str) -> str:
     first_lines = re.split(_LINE_END, text[:_CHARACTERS_TO_SNIFF])[:_LINES_TO_SNIFF]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # where two fit every line, the comma is more likely part of a cell
     with suppress(csv.Error):  # one column, or lines that are refused later
-        return csv.Sniffer().sniff("\n".join(filter(str.strip, first_lines)), _SEPARATORS).delimiter
+        return sniffer.sniff("\n".join(filter(str.strip, first_lines)), _SEPARATORS).delimiter
     return max(_SEPARATORS, key=first_lines[0].count)
 
 
@@ -93,8 +95,11 @@ def _cells(text: str, separator: str, width: int) -> tuple[pl.DataFrame, list[An
     return pl.DataFrame(table), ragged
 
 
-def _has_line_breaks(cells: pl.DataFrame) -> bool:
-    return any(column.str.contains_any(["\n", "\r"]).any() for column in cells)
+def _has_line_breaks(cells: pl.DataFrame, text: str) -> bool:
+    """Where there are as many rows as lines, only the last row can hold one."""
+    lines = _line_breaks(text) if text.endswith(("\r", "\n")) else _line_breaks(text) + 1
+    suspects = cells.tail(1) if len(cells) == lines else cells
+    return any(column.str.contains_any(["\n", "\r"]).any() for column in suspects)
 
 
 def _refuse_swallowed_rows(text: str, separator: str, width: int, header_line: int) -> None:
@@ -138,4 +143,5 @@ def _start_of_line(text: str, line: str) -> int:
 
 
 def _line_breaks(text: str) -> int:
-    return len(re.findall(_LINE_END, text))
+    lone_returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+    return text.count("\n") + lone_returns

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from erplan.data.readers.raw import Raw
@@ -42,7 +43,8 @@ def read_transport(content: bytes, options: DataSet) -> Raw:
     if len(content) % _RECORD:
         raise _cut_short(f"its {len(content):,} bytes do not fill records of {_RECORD}")
     member = _chosen(members, options.member)
-    raw, about = _read(pyreadstat.read_xport, content[:_LIBRARY_HEADER] + member, options)
+    as_only_member = content if len(members) == 1 else content[:_LIBRARY_HEADER] + member
+    raw, about = _read(pyreadstat.read_xport, as_only_member, options)
     _require_whole_rows(member, len(raw.frame), sum(about.variable_storage_width.values()))
     return raw
 
@@ -56,7 +58,9 @@ def read_sas7bdat(content: bytes, options: DataSet) -> Raw:
 
 def _members(content: bytes) -> list[tuple[str, bytes]]:
     """Each member's name and records."""
-    starts = [found.start() for found in _MEMBER_HEADER.finditer(content) if found.start() % _RECORD == 0]
+    first_bytes = np.frombuffer(content, np.uint8)[::_RECORD]
+    candidates = np.flatnonzero(first_bytes == ord("H")) * _RECORD
+    starts = [start for start in candidates.tolist() if _MEMBER_HEADER.match(content, start)]
     if not starts:
         message = (
             "This is no SAS transport file, or it is cut short before its first data set. Export it with the XPORT "
