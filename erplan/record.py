@@ -19,6 +19,7 @@ FORMAT_1_VERSION = "0.1.0"  # the only release that wrote format 1
 MANIFEST = "manifest.json"
 RESULTS = "results.csv"
 REPORT = "report.html"
+DOCUMENT = "tables.rtf"
 PLAN = "plan.toml"
 LOCK = "plan.lock"
 
@@ -42,13 +43,17 @@ class Origin:
 
 @dataclass(frozen=True)
 class Step:
-    """One step in the flow of patients. `unknown` counts the removed rows for which the condition had no value."""
+    """One step in the flow of patients. `unknown` counts the removed rows for which the condition had no value.
+
+    A step that `defines_population` says who belongs in the tables' N. Any other only says who could be analysed.
+    """
 
     label: str
     rows: int
     subjects: int
     removed: int = 0
     unknown: int = 0
+    defines_population: bool = False
 
 
 @dataclass(frozen=True)

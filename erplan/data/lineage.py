@@ -39,7 +39,8 @@ class Lineage:
 
 def restrictions(plan: Plan, options: DataOptions) -> list[expressions.Restriction]:
     """Every part of every filter that an analysis's rows went through."""
-    filters = [_data_set(plan, options.data).where, plan.populations.get(options.population or ""), options.where]
+    population = plan.population(options.population).where if options.population in plan.populations else None
+    filters = [_data_set(plan, options.data).where, population, options.where]
     if plan.study.subjects:
         filters.append(_data_set(plan, plan.study.subjects).where)
     return [part for text in dict.fromkeys(filters) if text for part in expressions.restrictions(text)]

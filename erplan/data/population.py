@@ -104,7 +104,7 @@ def population_of(catalog: Catalog, options: DataOptions) -> Population:
         with keyed("population"):
             if name not in plan.populations:
                 raise Refusal(f"{name!r} is not in [populations]. {nearest(name, plan.populations)}")
-            population = _narrowed(population, plan.populations[name], f"Population {name}")
+            population = _narrowed(population, plan.population(name).where, f"Population {name}")
     if options.where:
         with keyed("where"):
             population = _narrowed(population, options.where, None)
@@ -163,7 +163,7 @@ def _narrowed(population: Population, condition: str, name: str | None) -> Popul
 
 def _counted(table: DataTable, roster: Roster) -> Population:
     """The flow counts the patients of the population, whether or not they have a row."""
-    if table.subject is None:
-        return Population(table, roster)
     *earlier, last = table.flow
-    return Population(replace(table, flow=(*earlier, replace(last, subjects=len(roster.patients)))), roster)
+    patients = last.subjects if table.subject is None else len(roster.patients)
+    last = replace(last, subjects=patients, defines_population=True)
+    return Population(replace(table, flow=(*earlier, last)), roster)

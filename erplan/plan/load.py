@@ -22,7 +22,7 @@ from erplan.plan.schema import Plan
 MOST_BYTES = 2_000_000
 _NAME_RULE = f"A name has up to {LONGEST_NAME} letters, digits, _ and -, because it also names a folder. Rename it."
 # The location of one of pydantic's errors also names the branch of a union that failed, which is no key of the plan.
-_NO_KEY = re.compile(r"function-.*|literal\[.*|\[key\]|str")
+_NO_KEY = re.compile(r"function-.*|literal\[.*|\[key\]|str|NamedPopulation")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -139,6 +139,7 @@ def _analyses(
     for name, keys in expanded.items():
         with problems.under(f"analyses.{declared_name(name)}"):
             analyses[name] = _analysis(keys, defaults, kinds)
+    _require_distinct_numbers(analyses, problems)
     return analyses
 
 
@@ -176,6 +177,14 @@ def _require_distinct_folders(names: list[str], problems: Problems) -> None:
         twin = seen.setdefault(folder_name(name).casefold(), name)
         if twin != name:
             problems.add(f"analyses.{name}", f"It would share a folder with {twin!r} on Windows and macOS. Rename it.")
+
+
+def _require_distinct_numbers(analyses: Mapping[str, Options], problems: Problems) -> None:
+    seen: dict[str, str] = {}
+    for name, options in analyses.items():
+        if options.number and seen.setdefault(options.number, name) != name:
+            message = f"{seen[options.number]!r} has the number {options.number} too. Give each table its own."
+            problems.add(f"analyses.{declared_name(name)}.number", message)
 
 
 def _problem(model: type[BaseModel], error: ErrorDetails) -> Problem:

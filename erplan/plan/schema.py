@@ -25,6 +25,15 @@ class Study(Keys):
     """The data set with a row for each patient. Populations and denominators come from it."""
 
 
+class NamedPopulation(Keys):
+    """A population with a name for tables, in place of its bare condition."""
+
+    where: str
+    """The condition that its patients meet."""
+    label: str | None = None
+    """What tables call it, as in `"Safety analysis set"`."""
+
+
 class Diagram(Keys):
     edges: Annotated[tuple[str, ...], Listed] = ()
     """Lines such as `"age, weight -> exposure -> response"`; `<->` is an unmeasured common cause."""
@@ -57,8 +66,8 @@ class Plan(Keys):
     """The study's identity, seed and patient column."""
     data: Annotated[dict[Name, DataSet], Field(max_length=200)] = {}
     """The data sets, each as `[data.NAME]`."""
-    populations: dict[str, str] = {}
-    """Named conditions on rows."""
+    populations: dict[str, str | NamedPopulation] = {}
+    """Named conditions on patients. `{ where = "...", label = "..." }` also says what tables call one."""
     dag: Diagram | None = None
     """The causal diagram."""
     multiplicity: Families = ()
@@ -74,6 +83,10 @@ class Plan(Keys):
         With `for_each`, `any` stands for `any.itt` and `any.per_protocol`, and each of those for itself.
         """
         return tuple(analysis for analysis in self.analyses if name in (analysis, declared_name(analysis)))
+
+    def population(self, name: str) -> NamedPopulation:
+        stated = self.populations[name]
+        return NamedPopulation(where=stated) if isinstance(stated, str) else stated
 
     def meaning(self) -> dict[str, Any]:
         """Every key with its value, defaults included, as plain values. Repetition is spelt out."""

@@ -11,8 +11,20 @@ INDENT = "\u2003"
 
 
 @dataclass(frozen=True)
+class Span:
+    """A heading over `width` neighbouring columns."""
+
+    heading: str
+    width: int
+
+
+@dataclass(frozen=True)
 class Table:
-    """`name` names its RTF file. The first `stubs` columns hold labels, and the rest numbers."""
+    """`name` names its RTF file. The first `stubs` columns hold labels, and the rest numbers, which will be aligned.
+
+    A heading may have several lines. `spans` cover the columns after the stubs, from left to right; one with no
+    heading leaves its columns bare. Each `INDENT` before a row's first label nests it under the row above.
+    """
 
     name: str
     title: str
@@ -20,6 +32,13 @@ class Table:
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
     stubs: int = 1
+    spans: Sequence[Span] = ()
+
+    @property
+    def spans_of_all_columns(self) -> list[Span]:
+        """With a bare span for each stub, and for each column that `spans` leave over."""
+        left_over = len(self.columns) - self.stubs - sum(span.width for span in self.spans)
+        return [*[Span("", 1)] * self.stubs, *self.spans, *[Span("", 1)] * left_over]
 
 
 @dataclass(frozen=True)
@@ -37,6 +56,11 @@ class Figure:
 class Section:
     findings: Sequence[str]
     blocks: Sequence[Table | Figure | str]
+
+
+def arm_heading(arm: str, patients: str) -> str:
+    """An arm, with the size of its population under it."""
+    return f"{arm}\n(N={patients})"
 
 
 def shell(title: str, columns: Sequence[str], stubs: Sequence[str], cells: Sequence[str]) -> Table:

@@ -4,6 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from erplan.report.blocks import Figure
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 # After Okabe and Ito, so that readers with colour blindness can tell them apart.
 COLOURS = ("#0b5c8e", "#d55e00", "#009e73", "#b5679b", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 GREY = "#8a949e"
+WIDTH = 8.4  # inches
+DOTS_PER_INCH = 160  # 9-point text is then sharp in print
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
@@ -39,8 +42,17 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def svg(figure: Figure, watermark: str = "") -> bytes:
+@dataclass(frozen=True)
+class Picture:
+    """A figure for a browser, and for a word processor."""
+
+    svg: bytes
+    png: bytes
+
+
+def drawn(figure: Figure) -> Picture:
     import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure as Canvas
 
@@ -49,15 +61,14 @@ def svg(figure: Figure, watermark: str = "") -> bytes:
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")  # of glyphs that this machine's fonts lack: the reader's browser draws the text
-        canvas = Canvas(figsize=(8.4, figure.height), layout="constrained")
+        canvas = Canvas(figsize=(WIDTH, figure.height), dpi=DOTS_PER_INCH, layout="constrained")
         figure.draw(canvas)
-        if watermark:
-            canvas.text(0.5, 0.5, watermark, ha="center", va="center", size=30, color="#b42318", alpha=0.2, rotation=12)
-        content = io.BytesIO()
-        FigureCanvasSVG(canvas).print_svg(  # `savefig` would draw everything twice
-            content, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
-        )
-    return printable(content.getvalue().decode()).encode()
+        png = io.BytesIO()
+        FigureCanvasAgg(canvas).print_png(png, metadata={"Software": None})  # `savefig` would draw everything twice
+        canvas.set_layout_engine("none")  # it is laid out now, which is most of the work
+        svg = io.BytesIO()
+        FigureCanvasSVG(canvas).print_svg(svg, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"]))
+    return Picture(printable(svg.getvalue().decode()).encode(), png.getvalue())
 
 
 def colour(index: int) -> str:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from erplan.graph.identification import Identification
-from erplan.plan.common import Options, label
+from erplan.plan.common import DataOptions, Options, label
+from erplan.plan.schema import Plan
 from erplan.record import Description, Step, Variable
 from erplan.report.sentences import Sentences
 
 SENTENCES = Sentences(__file__, "prose.j2")
 
 _SHOWN_ELSEWHERE = {"title", "estimand", "purpose", "varies"}
+_ANALYSIS_SETS = {"itt": "ITT", "mitt": "mITT", "fas": "FAS", "pp": "PP", "pps": "PPS", "saf": "SAF", "pk": "PK"}
 
 
 def adjustment(found: Identification) -> list[str]:
@@ -24,11 +26,24 @@ def removed(step: Step) -> str:
     return SENTENCES.text("removed", step=step)
 
 
-def population(flow: Sequence[Step]) -> str:
-    """The filters that patients went through, and how many were left."""
-    if not flow:
-        return ""
-    return "; ".join([*(step.label for step in flow[1:]), size(flow[-1])])
+def population(plan: Plan, options: Options, flow: Sequence[Step]) -> str:
+    """Whom an analysis's tables are about, in words. Its size is known only once the data have given a `flow`."""
+    sizes = [step.subjects for step in flow if step.defines_population]
+    has_own_condition = isinstance(options, DataOptions) and bool(options.where) and len(sizes) > 1
+    return SENTENCES.text(
+        "population",
+        name=_population_name(plan, options),
+        patients=sizes[-1] if sizes else None,
+        of=sizes[-2] if has_own_condition else None,
+    )
+
+
+def _population_name(plan: Plan, options: Options) -> str:
+    if not isinstance(options, DataOptions) or options.population not in plan.populations:
+        return options.estimand.population if options.estimand else ""
+    words = options.population.replace("_", " ")
+    written = _ANALYSIS_SETS.get(words, words[:1].upper() + words[1:])
+    return plan.population(options.population).label or written
 
 
 def checked_analysis(name: str, options: Options, description: Description, warnings: Sequence[str]) -> str:

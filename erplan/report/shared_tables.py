@@ -1,12 +1,18 @@
 """The tables that belong to no one kind of analysis."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from erplan.graph.identification import Identification
 from erplan.report.blocks import Table
 from erplan.report.numbers import fixed, number, p_value
-from erplan.report.view import View
+from erplan.report.prose import SENTENCES
+from erplan.report.view import Entry, View
 from erplan.terms import INDEPENDENCE, OVERLAP
+
+_SIGNIFICANT = 0.05
+_LEAST_SHOWN = 10
+_MOST_NAMED = 8  # more would not be read as a sentence
 
 
 def roles(found: Identification, used: frozenset[str]) -> Table | None:
@@ -59,7 +65,10 @@ def overlap(view: View[Any]) -> list[Table]:
 
 
 def independencies(view: View[Any]) -> Table | None:
+    """Every test that contradicts the diagram, and the least likely of the others."""
     tests = sorted(view.all(INDEPENDENCE), key=lambda test: test["p_value"])
+    broken = len(contradictions([view]))
+    shown = tests[: max(broken, _LEAST_SHOWN)]
     rows = [
         [
             test.variable,
@@ -68,13 +77,23 @@ def independencies(view: View[Any]) -> Table | None:
             p_value(test["p_value"]),
             p_value(test["adjusted_p_value"]),
         ]
-        for test in tests[:10]
+        for test in shown
     ]
-    broken = sum(test["adjusted_p_value"] < 0.05 for test in tests)
-    notes = [
-        f"Of {len(tests)} independencies that the diagram implies and the data can test, {broken} are contradicted "
-        f"(Holm-adjusted p < 0.05).{' The ten least likely are shown.' * (len(tests) > 10)} A contradiction points to "
-        "a missing edge. Agreement does not prove the diagram right."
-    ]
+    note = SENTENCES.text("independencies_note", tested=len(tests), broken=broken, shown=len(shown))
     columns = ["Variable", "Should be independent of", "Given", "p", "Adjusted p"]
-    return Table("independencies", "The diagram against the data", columns, rows, notes, stubs=3) if tests else None
+    return Table("independencies", "The diagram against the data", columns, rows, [note], stubs=3) if tests else None
+
+
+def contradictions(views: Iterable[View[Any]]) -> list[Entry]:
+    """Each independence that some analysis's data contradict, once, the least likely first."""
+    broken = [test for view in views for test in view.all(INDEPENDENCE) if test["adjusted_p_value"] < _SIGNIFICANT]
+    distinct: dict[tuple[frozenset[str], str], Entry] = {}
+    for test in sorted(broken, key=lambda test: test["adjusted_p_value"]):
+        distinct.setdefault((frozenset([test.variable, test.level]), test.group), test)
+    return list(distinct.values())
+
+
+def contradiction_finding(views: Iterable[View[Any]]) -> str:
+    broken = contradictions(views)
+    named = broken[:_MOST_NAMED]
+    return SENTENCES.text("contradicted_diagram", named=named, others=len(broken) - len(named))

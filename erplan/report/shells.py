@@ -34,9 +34,14 @@ class EmptyView(View[ViewOptions]):
 
 def as_shell(table: Table) -> Table:
     """Labels keep their digits, as in `Week 24`. Numbers lose them, and so does the N under each arm."""
-    columns = [re.sub(r"(?<=N=)[\d,]+", "xx", column) for column in table.columns]
+    columns = [_without_n(column) for column in table.columns]
+    spans = [replace(span, heading=_without_n(span.heading)) for span in table.spans]
     rows = [[*row[: table.stubs], *_masked(row[table.stubs :])] for row in table.rows]
-    return replace(table, columns=columns, rows=rows)
+    return replace(table, columns=columns, rows=rows, spans=spans)
+
+
+def _without_n(heading: str) -> str:
+    return re.sub(r"(?<=N=)[\d,]+", "xx", heading)
 
 
 def _masked(cells: Sequence[str]) -> list[str]:

@@ -40,7 +40,7 @@ class Folder:
         try:
             with guard:
                 self._finish_moving()
-                fixed = [record.MANIFEST, record.RESULTS, record.REPORT, record.PLAN, record.LOCK]
+                fixed = [record.MANIFEST, record.RESULTS, record.REPORT, record.DOCUMENT, record.PLAN, record.LOCK]
                 ours = {Path(name).parts[0] for name in self._earlier_files()}
                 self._require_free([name for name in fixed + subfolders if name not in ours])
                 shutil.rmtree(self._draft, ignore_errors=True)

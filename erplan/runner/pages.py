@@ -1,7 +1,6 @@
-"""Makes the report with its figures and RTF tables, and renders a plan as a SAP."""
+"""Makes the report, the document of all tables and figures, and a file for each; and renders a plan as a SAP."""
 
-import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from erplan import record
@@ -11,17 +10,15 @@ from erplan.kinds.registry import KINDS
 from erplan.plan.names import folder_name
 from erplan.plan.schema import Plan
 from erplan.record import Description, Lock
-from erplan.report import diagram, figures, prose, shared_tables
+from erplan.report import diagram, multiplicity, prose, rtf, shared_tables
 from erplan.report.blocks import Figure, Section, Table
-from erplan.report.html import BLINDED, Chapter, Numbered, numbered, page
-from erplan.report.multiplicity import family_blocks
+from erplan.report.exhibits import Exhibit, exhibits
+from erplan.report.html import BLINDED, Chapter, page
 from erplan.report.prose import SENTENCES
-from erplan.report.rtf import rtf
 from erplan.runner.output import Output
-from erplan.terms import INDEPENDENCE
 from erplan.version import VERSION
 
-_SIGNIFICANT = 0.05
+_ACROSS = "A"  # in place of a chapter's number, for what belongs to no one analysis
 
 
 class SectionError(ErplanError):
@@ -34,7 +31,7 @@ class SectionError(ErplanError):
 
 @dataclass(frozen=True)
 class Report:
-    """`files` are report.html, and each table and figure, by their paths in the output folder."""
+    """`files` are report.html, tables.rtf, and each table and figure, by their paths in the output folder."""
 
     files: dict[str, bytes]
     findings: dict[str, tuple[str, ...]]
@@ -42,14 +39,17 @@ class Report:
 
 def report_of(output: Output) -> Report:
     """A blinded run's report has table shells where another has results."""
-    files = _BlockFiles(output)
+    files = _ExhibitFiles(output)
     chapters = []
     for index, name in enumerate(output.manifest.analyses, 1):
         try:
-            chapters.append(_results_chapter(output, index, name, files))
+            chapters.append(_results_chapter(output, index, name))
+            files.add(chapters[-1].blocks)
         except Exception as error:
             raise SectionError(name, error) from error
-    overall = [files.add(block) for block in numbered(0, _across_analyses(output))]
+    chapters = _with_contradictions(output, chapters)
+    overall = exhibits(_across_analyses(output), _ACROSS)
+    files.add(overall)
     report = page(
         "report.html.j2",
         plan=output.plan,
@@ -58,9 +58,11 @@ def report_of(output: Output) -> Report:
         chapters=chapters,
         overall=overall,
         mark=files.mark,
+        conventions=_conventions(chapters),
+        document=record.DOCUMENT,
     )
     findings = {chapter.name: tuple(chapter.findings) for chapter in chapters}
-    return Report(files.contents | {record.REPORT: report}, findings)
+    return Report(files.contents | {record.DOCUMENT: files.document(), record.REPORT: report}, findings)
 
 
 def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identification]) -> bytes:
@@ -68,61 +70,93 @@ def sap_page(plan: Plan, lock: Lock | None, identifications: Mapping[str, Identi
     for index, (name, options) in enumerate(plan.analyses.items(), 1):
         methods = lock.choices[name].methods if lock else options.methods or options.METHODS
         chapter = _chapter(plan, name, Description(methods, identification=identifications.get(name)))
-        chapters.append(replace(chapter, blocks=numbered(index, KINDS[options.kind].shells(options))))
-    return page("sap.html.j2", plan=plan, lock=lock, chapters=chapters, mark="")
+        shells = exhibits(_shells(plan, name), str(index), name, options, prose.population(plan, options, ()))
+        chapters.append(replace(chapter, blocks=shells))
+    graphs = [multiplicity.graph(family, "graph") for family in plan.multiplicity if family.method == "graph"]
+    return page("sap.html.j2", plan=plan, lock=lock, chapters=chapters, graphs=exhibits(graphs, _ACROSS), mark="")
 
 
-class _BlockFiles:
-    """Collects a file for each table and figure."""
+class _ExhibitFiles:
+    """Collects a file for each table and figure, and their pages for the one document."""
 
     def __init__(self, output: Output) -> None:
         self.contents: dict[str, bytes] = {}
         self.mark = BLINDED if output.manifest.blinded else ""
         self._output = output
+        self._study = f"Study {output.plan.study.id}"
+        self._pages: list[rtf.Pages] = []
 
-    def add(self, block: Numbered, analysis: str = "", population: str = "") -> Numbered:
-        """Returns the block as the page shows it, which for a figure is with its picture."""
-        folder = f"{folder_name(analysis)}/" if analysis else ""
-        if isinstance(block.content, Table):
-            study = f"Study {self._output.plan.study.id}"
-            source = SENTENCES.text("source", analysis=analysis, version=VERSION, created=self._output.manifest.created)
-            table = rtf(block.content, block.number, study, population, source, self.mark)
-            self.contents[f"{folder}{block.content.name}.rtf"] = table
-        elif isinstance(block.content, Figure):
-            picture = figures.svg(block.content, self.mark)
-            self.contents[f"{folder}{block.content.name}.svg"] = picture
-            return replace(block, picture=base64.b64encode(picture).decode())
-        return block
+    def add(self, blocks: Sequence[Exhibit | str]) -> None:
+        manifest = self._output.manifest
+        for exhibit in blocks:
+            if isinstance(exhibit, str):
+                continue
+            source = SENTENCES.text(
+                "source", analysis=exhibit.analysis, version=VERSION, created=manifest.created, blinded=manifest.blinded
+            )
+            pages = rtf.Pages.of(exhibit, source)
+            self._pages.append(pages)
+            folder = f"{folder_name(exhibit.analysis)}/" if exhibit.analysis else ""
+            if exhibit.picture:
+                self.contents[f"{folder}{exhibit.content.name}.svg"] = exhibit.picture.svg
+            else:
+                self.contents[f"{folder}{exhibit.content.name}.rtf"] = rtf.one_exhibit(pages, self._study, self.mark)
+
+    def document(self) -> bytes:
+        """It says what it lacks, since it may be passed on without the report."""
+        plan = self._output.plan
+        lacking = [name for name in plan.analyses if name not in self._output.views]
+        title = SENTENCES.paragraphs("document_title", title=plan.study.title or self._study, lacking=lacking)
+        return rtf.all_exhibits(self._pages, self._study, title, self.mark)
 
 
-def _results_chapter(output: Output, index: int, name: str, files: _BlockFiles) -> Chapter:
+def _results_chapter(output: Output, index: int, name: str) -> Chapter:
     description = output.manifest.analyses[name].description
     chapter = _chapter(output.plan, name, description)
     section = _section(output, name)
-    basis = [block.content for block in chapter.basis]
+    basis = list(chapter.basis)
     if name in output.views and not output.manifest.blinded:
         view = output.views[name]
-        basis += filter(None, [shared_tables.covariates(view), shared_tables.independencies(view)])
-    population = prose.population(description.flow)
-    blocks = [files.add(block, name, population) for block in numbered(index, [*section.blocks, *basis])]
-    count = len(section.blocks)
-    return replace(chapter, findings=section.findings, blocks=blocks[:count], basis=blocks[count:])
+        diagnostics = [shared_tables.covariates(view), shared_tables.independencies(view)]
+        basis += [Exhibit(table) for table in diagnostics if table]
+    population = prose.population(output.plan, chapter.options, description.flow)
+    blocks = exhibits(section.blocks, str(index), name, chapter.options, population)
+    return replace(chapter, findings=section.findings, blocks=blocks, basis=basis)
 
 
 def _section(output: Output, name: str) -> Section:
-    options = output.plan.analyses[name]
     error = output.manifest.analyses[name].error
     if error:
         return Section([SENTENCES.text("failed", error=error)], [])
     if output.manifest.blinded:
-        shells = [replace(shell, name=f"shell-{k}") for k, shell in enumerate(KINDS[options.kind].shells(options), 1)]
+        shells = [replace(shell, name=f"shell-{k}") for k, shell in enumerate(_shells(output.plan, name), 1)]
         return Section([SENTENCES.text("ran_blinded")], shells)
-    view = output.views[name]
-    section = KINDS[options.kind].section(view)
-    broken = sum(test["adjusted_p_value"] < _SIGNIFICANT for test in view.all(INDEPENDENCE))
-    if not broken:
-        return section
-    return replace(section, findings=[*section.findings, SENTENCES.text("contradicted_diagram", count=broken)])
+    return KINDS[output.plan.analyses[name].kind].section(output.views[name])
+
+
+def _shells(plan: Plan, name: str) -> list[Table]:
+    options = plan.analyses[name]
+    return KINDS[options.kind].shells(options)
+
+
+def _with_contradictions(output: Output, chapters: Sequence[Chapter]) -> list[Chapter]:
+    """What the data deny of the diagram is said once, by the first analysis that finds any of it."""
+    views = {} if output.manifest.blinded else output.views
+    first = next((name for name, view in views.items() if shared_tables.contradictions([view])), None)
+    if first is None:
+        return list(chapters)
+    caution = shared_tables.contradiction_finding(views.values())
+    return [
+        replace(chapter, findings=[*chapter.findings, caution]) if chapter.name == first else chapter
+        for chapter in chapters
+    ]
+
+
+def _conventions(chapters: Sequence[Chapter]) -> str:
+    levels: dict[float, list[str]] = {}
+    for chapter in chapters:
+        levels.setdefault(getattr(chapter.options, "confidence", 0.95), []).append(chapter.name)
+    return SENTENCES.text("conventions", levels=levels)
 
 
 def _chapter(plan: Plan, name: str, known: Description) -> Chapter:
@@ -140,7 +174,7 @@ def _chapter(plan: Plan, name: str, known: Description) -> Chapter:
         method=KINDS[options.kind].method(options, known),
         identification=found,
         layout=diagram.layout(plan.dag.graph(), found, used) if plan.dag and found else None,
-        basis=[Numbered("", roles)] if roles else [],
+        basis=[Exhibit(roles)] if roles else [],
     )
 
 
@@ -148,7 +182,7 @@ def _across_analyses(output: Output) -> list[Table | Figure]:
     """The tests under control of multiplicity, and what each kind shows of its analyses side by side."""
     if output.manifest.blinded:
         return []
-    blocks = family_blocks(output.plan.multiplicity, output.views)
+    blocks = multiplicity.family_blocks(output.plan.multiplicity, output.views)
     for kind in dict.fromkeys(view.options.kind for view in output.views.values()):
         together = KINDS[kind].together
         if together:

@@ -12,6 +12,7 @@ from erplan.record import Description
 from erplan.report import shared_tables
 from erplan.report.blocks import Figure, Section, Table
 from erplan.report.comparisons import testing_method
+from erplan.report.naming import outcome_name
 from erplan.report.shells import EmptyView, as_shell
 from erplan.report.subgroups import subgroup_blocks
 
@@ -21,7 +22,7 @@ def section(view: Effect) -> Section:
     blocks: list[Table | Figure] = [*efficacy_tables(view, parts)]
     for part in parts:
         own = [*curve_figures.figures_of(part), *_subgroups(part), *shared_tables.overlap(part.view)]
-        blocks += [replace(block, name=block.name + part.suffix, title=part.titled(block.title)) for block in own]
+        blocks += [replace(block, name=block.name + part.suffix, title=_title(part, block)) for block in own]
     return Section(findings(view, parts), blocks)
 
 
@@ -47,6 +48,12 @@ def shells(options: EffectOptions) -> list[Table]:
     parts = parts_of(view)
     subgroups = [block for block in _subgroups(parts[0]) if isinstance(block, Table)]
     return [as_shell(table) for table in (*efficacy_tables(view, parts), *subgroups)]
+
+
+def _title(part: ShownPart, block: Table | Figure) -> str:
+    """In the document of all tables it must say which outcome it is of, as the plan's title would."""
+    title = part.titled(block.title)
+    return title if part.view.options.title else f"{title} ({outcome_name(part.view)})"
 
 
 def _subgroups(part: ShownPart) -> list[Table | Figure]:

@@ -8,7 +8,7 @@ from erplan.kinds.effect import terms
 from erplan.kinds.effect.findings import SENTENCES
 from erplan.kinds.effect.parts import Effect, ShownPart
 from erplan.record import OutcomeType
-from erplan.report.blocks import INDENT, Table
+from erplan.report.blocks import INDENT, Table, arm_heading
 from erplan.report.comparisons import Quantity, Writer
 from erplan.report.naming import outcome_name
 from erplan.report.numbers import NOT_ESTIMABLE, capitalised, decimals_for, fixed, level, number, p_value
@@ -21,6 +21,7 @@ _CHECKS = {
     "time_to_event": (terms.PROPORTIONAL_HAZARDS, "Test of proportional hazards, p"),
     "ordinal": (terms.PROPORTIONAL_ODDS, "Test of proportional odds, p"),
 }
+_OF_ALL = {*_CHECKS, "competing_risks"}  # the outcomes that always have a test of all arms at once
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def efficacy_tables(view: Effect, parts: Sequence[ShownPart]) -> list[Table]:
 
     tables = [_table("efficacy", title, parts, main_lines, [first])]
     if others:
-        tables.append(_table("other-methods", f"{title}: other methods", parts, other_lines, others))
+        own_title = "Other methods" if view.options.title else f"{title}: other methods"
+        tables.append(_table("other-methods", own_title, parts, other_lines, others))
     return tables
 
 
@@ -62,7 +64,7 @@ def _table(
     methods: list[str],
 ) -> Table:
     arms = parts[0].arms
-    columns = ["", *(f"{arm} (N={number(parts[0].patients(arm)['population'])})" for arm in arms)]
+    columns = ["", *(arm_heading(arm, number(parts[0].patients(arm)["population"])) for arm in arms)]
     rows = []
     for part in parts:
         if part.label:
@@ -91,6 +93,9 @@ def _notes(parts: Sequence[ShownPart], methods: list[str]) -> list[str]:
         covariates=[view.title(name) for name in covariates],
         imputed=[f"{view.title(v.name)} ({v.missing})" for v in view.description.covariates if v.missing],
         reasons=list(dict.fromkeys(reasons)),
+        dose=view.title(view.options.dose),
+        has_tests_of_all_arms=len(part.arms) > 2
+        and bool(view.options.dose or part.specification.endpoint.type in _OF_ALL),
     )
 
 
@@ -171,8 +176,9 @@ def _described_columns(part: ShownPart) -> Iterator[Line]:
 def _numeric_lines(part: ShownPart, heading: str, variable: str) -> Iterator[Line]:
     entries = [part.view.one(terms.SUMMARY, arm=arm, variable=variable) for arm in part.arms]
     places = part.writer(part.first_method, Quantity(MEAN, "", "value")).decimals
-    if variable:  # another column may be on another scale
-        places = max([1, *(decimals_for(entry["sd"], 3) for entry in entries)])
+    if variable:  # it has the outcome's precision, unless it is on quite another scale
+        own = max([1, *(decimals_for(entry["sd"], 3) for entry in entries)])
+        places = places if abs(places - own) <= 1 else own
 
     def written(template: str, *statistics: str) -> list[str]:
         return [template.format(*(fixed(entry[name], places) for name in statistics)) for entry in entries]
