@@ -16,18 +16,20 @@ MOST_UNDECLARED_AMOUNTS = 10  # text such as 71.5 kg
 DECLARE_CATEGORY = "If it really is a category, list it under the data set's `categorical`."
 
 _PLACE = r"site|cent(?:re|er)|region|country|strat(?:um|a)?"
-_OTHER_PLACE = r"hosp(?:ital)?|clinic|inst(?:itution)?|inv(?:estigator)?|ctr|cntr|cntry|ctry"
+# Each of these surely means a site only before a word for a code. Alone, `hospital` may be a count of days.
+_PERHAPS_A_PLACE = r"hosp(?:ital)?|clinic|inst(?:itution)?|investigator|ctr|cntr|cntry|ctry"
 _KIND_OF_PLACE = r"study|trial|clinical|pool(?:ed)?|p|geo|geographic(?:al)?|world|rand(?:omi[sz]ation)?|inv"
 _CODE = r"id|no|nr|num|number|cd|code|gr|grp|group|pool(?:ed)?|cat|factor"
 # With the endings of CDISC's names: SITEGR1, REGION1N, COUNTRYN, STRATARN, STRAT2V.
-_PLACE_CODE = re.compile(rf"(?:{_KIND_OF_PLACE})?(?:{_PLACE}|{_OTHER_PLACE})(?:{_CODE})?\d*[rv]?n?")
+_PLACE_CODE = re.compile(
+    rf"(?:{_KIND_OF_PLACE})?(?:(?:{_PLACE})(?:{_CODE})?|(?:{_PERHAPS_A_PLACE}|inv)(?:{_CODE}))\d*[rv]?n?"
+)
 _MENTIONS_A_PLACE = re.compile(rf"(?:{_PLACE}).*|.*(?:{_PLACE})(?:{_CODE})?n?")
 # Words that only look so. Those that end in "site" are English, or French without their accent (obesite, visite).
 _ORDINARY_WORD = re.compile(
     r"(?:site|cent(?:re|er)|region)s|cent(?:re|er)(?:d|ed|ing)|centrer|regional|strateg\w*|\w*(?:sub|admini|regi)strat"
     r"|\w*(?:para|o|qui|vi|den|ten|obe|ver|ces|off|on|web)site\w*|(?:con|epi|ec)cent(?:re|er)"
 )
-_MEASURES_TOO = {"inv", "invr", "inst", "hosp", "hospital", "clinic", "ctr"}  # alone, each may be a count or a flag
 
 
 def text_is_category(column: pl.Series, unfiltered: pl.Series, is_factor: bool) -> bool:
@@ -80,12 +82,12 @@ def ask_about_sites(numbers: pl.Series) -> Refusal:
 def names_a_site(name: str) -> bool:
     """SITEID, SITEGR1, strat, HOSPNUM, pooled_centre."""
     letters = re.sub(r"[\W_]", "", name.lower())
-    return bool(_PLACE_CODE.fullmatch(letters)) and letters not in _MEASURES_TOO
+    return bool(_PLACE_CODE.fullmatch(letters))
 
 
 def _may_name_a_site(name: str) -> bool:
     """site_size, tumourSite, METSITE and hosp; but not parasite, composite, strategy or n_sites."""
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-    if "".join(words) in _MEASURES_TOO - {"inv", "invr"}:
+    if re.fullmatch(_PERHAPS_A_PLACE, "".join(words)):
         return True
     return any(_MENTIONS_A_PLACE.fullmatch(word) and not _ORDINARY_WORD.fullmatch(word) for word in words)

@@ -4,7 +4,7 @@ import warnings
 
 import polars as pl
 
-from erplan.data import columns
+from erplan.data import columns, letter_case
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Refusal, listed
 from erplan.plan.data_set import Join
@@ -14,7 +14,7 @@ _ROW = " row"  # no column's name starts with a space
 
 def joined(table: DataTable, other: DataTable, join: Join) -> DataTable:
     """The table with the other's columns, which keep their labels, types and order of levels."""
-    keys = [other.own_name(key) for key in join.on]
+    keys = [letter_case.require(key, other.own_columns, other.name) for key in join.on]
     wanted = join.columns or [name for name in other.own_columns if name not in keys]
     new_names = {name: name + join.suffix for name in wanted}
     clashes = sorted(set(new_names.values()) & set(table.frame.columns))

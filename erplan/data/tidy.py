@@ -27,14 +27,14 @@ def tidy(raw: Raw, options: DataSet, subject: str | None) -> pl.DataFrame:
 
 def _tidied(column: pl.Series, typed: bool, options: DataSet, is_subject: bool) -> pl.Series:
     name = column.name
-    column = columns.plain(column) if typed else _without_missing_codes(column, options.missing)
+    column = columns.plain(column) if typed else _without_missing_codes(column, options.missing, options.decimal)
     is_written_out = not typed  # whether its text may stand for numbers, truth values or dates
     decimal = options.decimal
     if name in options.recode:
         if column.dtype != pl.String:
             is_written_out = True
             decimal = "."
-        column = columns.trimmed(columns.labels(column).replace(options.recode[name]))
+        column = _recoded(column, options.recode[name], decimal)
     if name in options.dates and not column.dtype.is_temporal():
         return columns.plain(_dates(columns.labels(column), options.dates[name]))
     if not is_written_out:
@@ -46,16 +46,23 @@ def _tidied(column: pl.Series, typed: bool, options: DataSet, is_subject: bool) 
     return column
 
 
-def _without_missing_codes(text: pl.Series, codes: tuple[str, ...]) -> pl.Series:
+def _without_missing_codes(text: pl.Series, codes: tuple[str, ...], decimal: str) -> pl.Series:
     """A code that is a number counts however it is written: -99.0 as well as -99."""
     is_code = pl.repeat(False, len(text), eager=True)
     for code in codes:  # for so few, this is twice as fast as is_in
         is_code = is_code | (text == code)
     numeric_codes = pl.Series(codes, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if len(numeric_codes):
-        as_number = text.str.replace(r",(0+)$", ".0").cast(pl.Float64, strict=False)
+        as_number = text.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
         is_code = is_code | as_number.is_in(numeric_codes.implode())
     return text.set(is_code.fill_null(False), None) if is_code.any() else text
+
+
+def _recoded(column: pl.Series, recode: dict[str, str], decimal: str) -> pl.Series:
+    """A number in a plan has a decimal point, and gets the mark of the cells among which it will stand."""
+    new = pl.Series(list(recode.values()), dtype=pl.String)
+    new = new.str.replace(".", decimal, literal=True).zip_with(new.str.contains(columns.NUMBER), new)
+    return columns.trimmed(columns.labels(column).replace(list(recode), new))
 
 
 def _inferred(text: pl.Series, decimal: str, is_subject: bool) -> pl.Series:
@@ -99,7 +106,8 @@ def _loses_digits(text: pl.Series) -> bool:
 def _marks_swapped(text: pl.Series) -> pl.Series:
     """1,5 becomes 1.5. And 1.926 becomes 1,926, which is no number: its point may mark thousands."""
     swapped = text.str.replace_many([",", "."], [".", ","])
-    return swapped.zip_with(swapped.str.contains(columns.NUMBER_LIKE).fill_null(False), text)
+    is_number = swapped.str.contains(columns.NUMBER_LIKE) & ~text.str.contains(columns.DATE_LIKE)
+    return swapped.zip_with(is_number.fill_null(False), text)
 
 
 def _reads_back(numbers: pl.Series, text: pl.Series) -> bool:

@@ -27,13 +27,13 @@ def refuse_total_rows(table: DataTable, is_from_sheet: bool) -> None:
         cells = ", ".join("" if value is None else str(value) for value in table.frame.row(row))
         raise Refusal(
             f"Row {table.rows[row]} ({cells:.80}) looks like a total or a note, and would count as a patient. Remove "
-            "it from the file, or exclude it with the data set's `where`. If it is a true row, give its column's "
-            "values under `levels`."
+            "it from the file, or exclude it with the data set's `where`. If it is a true row, rename that cell "
+            "with `recode`, or list its column's values under `levels`."
         )
 
 
 def _row_of_no_patient(table: DataTable, is_from_sheet: bool) -> int | None:
-    if not table.subject or table.column(table.subject).dtype != pl.String or table.declared_levels(table.subject):
+    if not table.subject or table.column(table.subject).dtype != pl.String or _is_listed(table, table.subject):
         return None
     names = table.column(table.subject)
     first = 0 if is_from_sheet else max(len(names) - _LAST_ROWS, 0)  # only a sheet has subtotals among its rows
@@ -53,13 +53,19 @@ def _last_row_of_no_data(table: DataTable) -> int | None:
     frame = table.frame
     for row in range(max(len(frame) - _LAST_ROWS, 1), len(frame)):
         filled = [column for column in frame if column[row] is not None]
-        if not filled or table.declared_levels(filled[0].name):
+        if not filled or _is_listed(table, filled[0].name):
             continue
         if filled[0].dtype == pl.String and _is_summary_or_note(filled[0], row, is_alone=len(filled) == 1):
             return row
     if frame[-1, 0] is None and _last_row_is_the_sum(frame):
         return len(frame) - 1
     return None
+
+
+def _is_listed(table: DataTable, name: str) -> bool:
+    """Whether the plan vouches for a column's values."""
+    order = table.orders.get(table.own_name(name))
+    return order is not None and order.source == "plan"
 
 
 def _is_summary_or_note(column: pl.Series, row: int, is_alone: bool) -> bool:

@@ -84,7 +84,7 @@ def test_site_codes_stay_a_category_once_a_word_among_them_is_filtered_out(read)
     assert isinstance(table.variable("site").dtype, pl.Enum)
 
 
-def test_the_type_that_the_plan_states_survives_a_join_and_so_do_labels(read):
+def test_the_type_that_the_plan_states_applies_to_a_joined_column_too(read):
     options = {
         "others": {"other": pl.DataFrame({"id": [1, 2, 3], "site": [1, 2, 4]})},
         "join": {"data": "other", "on": "id"},

@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from erplan import r
+from erplan.data.readers import Raw
 from erplan.errors import ErplanWarning, Refusal
 
 CLEAN = "id,arm,größe,day\n007,Placebo,1.5,2024-01-31\n008,Drug ≥ 5,,2024-02-01\n010,Placebo,0,\n"
@@ -35,6 +36,11 @@ EXPECTED = pl.DataFrame(
         (CLEAN.replace(",", "\t").encode("utf-16"), {"separator": "\t", "encoding": "utf-16"}),
         *((CLEAN.replace(",", mark), {}) for mark in ";\t|"),
         (CLEAN.replace(",", ";").replace("1.5", "1,5"), {"decimal": ","}),
+        ("sep=;\r\n" + CLEAN.replace(",", ";"), {}),
+        (
+            CLEAN.replace(",", ";").replace("1.5", "<2").replace(";;", ";-9,9;"),
+            {"decimal": ",", "missing": -9.9, "recode": {"größe": {"<2": 1.5}}},
+        ),
         ("Listing 1\n\n" + CLEAN, {"skip_rows": 1}),
         (CLEAN.replace("010,Placebo", "010,placebo "), {"recode": {"arm": {"placebo": "Placebo"}}}),
         (CLEAN.replace("2024-01-31", "31JAN2024").replace("2024-02-01", "01FEB2024"), {"dates": {"day": "%d%b%Y"}}),
@@ -203,3 +209,9 @@ def test_a_join_never_multiplies_rows_or_misses_a_key_silently(read):
         read(CLEAN, others={"other": {"id": ["007", "007"], "age": [1, 2]}}, join=join)
     with pytest.raises(Refusal, match="leading zeros"):
         read(CLEAN, others={"other": {"id": [7, 8, 10], "age": [1, 2, 3]}}, join=join)
+
+
+def test_a_label_survives_a_join_from_a_frame_in_memory(read):
+    other = Raw(pl.DataFrame({"id": ["007", "008", "010"], "age": [1, 2, 3]}), {"age": "Age (years)"})
+    table = read(CLEAN, others={"other": other}, join={"data": "other", "on": "id", "suffix": "_0"})
+    assert table.titles == {"age_0": "Age (years)"}

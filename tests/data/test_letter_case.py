@@ -89,6 +89,11 @@ def test_a_second_spelling_never_gets_round_a_check(change):
         checked(**change)
 
 
+def test_a_join_of_all_columns_leaves_out_the_key_in_any_spelling(read):
+    table = read("ID,y\n1,2\n", others={"other": {"ID": [1], "x": [3]}}, join={"data": "other", "on": "id"})
+    assert table.own_columns == ["ID", "y", "x"]
+
+
 def test_columns_that_differ_only_in_case_stay_distinct(read):
     table = read("id,dose,DOSE\n1,1,10\n")
     assert table.evaluate("DOSE - dose").to_list() == [9]

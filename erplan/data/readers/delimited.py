@@ -16,6 +16,7 @@ from erplan.plan.data_set import DataSet
 
 _SEPARATORS = ",;\t|"
 _LINE_END = r"\r\n|\r|\n"
+_EXCELS_HINT = "sep=."
 _LINES_TO_SNIFF = 5
 _CHARACTERS_TO_SNIFF = 10_000  # the sniffer's time grows with the square of this
 _LONGEST_HEADER = 5_000_000
@@ -25,7 +26,8 @@ def read(content: bytes, options: DataSet) -> Raw:
     text = content.decode(options.encoding or "utf-8").removeprefix("\ufeff")
     if "\0" in text:
         raise UnicodeError("it holds zero bytes")
-    title_and_blanks = re.match(rf"(?:[^\r\n]*(?:{_LINE_END})){{0,{options.skip_rows}}}(?:[ \t,;]*[\r\n])*", text)
+    title = rf"(?:[^\r\n]*(?:{_LINE_END})){{0,{options.skip_rows}}}"
+    title_and_blanks = re.match(rf"{title}(?:{_EXCELS_HINT}[\r\n])?(?:[ \t,;]*[\r\n])*", text)
     assert title_and_blanks
     header_line = 1 + _line_breaks(title_and_blanks[0])
     text = text[title_and_blanks.end() :]
