@@ -108,15 +108,18 @@ def as_numbers(column: pl.Series, rows: pl.Series | None = None, decimal: str = 
     if column.dtype == pl.String and column.is_in(["false", "true"]).all():
         column = column == "true"  # a saved model may have been fitted to it as a number
     numbers = column.cast(pl.Float64, strict=False)
-    wrong = (numbers.is_null() & column.is_not_null()).arg_true()
-    if wrong.is_empty():
-        return numbers.fill_nan(None)
+    unreadable = numbers.is_null() & column.is_not_null()
+    if unreadable.any():
+        wrong_rows = unreadable.arg_true() + 1 if rows is None else rows.filter(unreadable)
+        raise not_numeric(column.filter(unreadable), wrong_rows, decimal)
+    return numbers.fill_nan(None)
 
-    first = wrong[0]
-    value = column[first]
-    row = first + 1 if rows is None else rows[first]
+
+def not_numeric(wrong: pl.Series, rows: pl.Series, decimal: str) -> Refusal:
+    """For the cells of a column that are no numbers, and their rows. The remedy is for the first."""
+    value = wrong[0]
     has_marks = "," in value and re.fullmatch(r"[-+\d,.]+", value)
-    if column.gather(first).str.contains(DATE_LIKE).item():
+    if wrong.head(1).str.contains(DATE_LIKE).item():
         remedy = "If it holds dates, give their format under the data set's `dates`."
     elif has_marks and decimal == ",":
         value = value.translate(str.maketrans(",.", ".,"))  # as the file has it: reading swapped the two marks
@@ -128,7 +131,9 @@ def as_numbers(column: pl.Series, rows: pl.Series | None = None, decimal: str = 
         remedy = "If that is its decimal mark, set `decimal`; marks between thousands must be removed from the file."
     else:
         remedy = "Say what it stands for under the data set's `recode` or `missing`, or exclude such rows with `where`."
-    raise Refusal(f"{column.name!r} must be numeric, but row {row} holds {value!r} ({len(wrong)} such rows). {remedy}")
+    return Refusal(
+        f"{wrong.name!r} must be numeric, but row {rows[0]} holds {value!r} ({len(wrong)} such rows). {remedy}"
+    )
 
 
 def folded(text: pl.Series) -> pl.Series:

@@ -91,6 +91,7 @@ def test_a_filter_selects_what_it_says(condition, expected):
         ("alk.phos > 1", "double quotes"),
         ("agee > 1", "Did you mean 'age'"),
         ("CASE WHEN conc > 2 THEN TRUE ELSE FALSE END", "row 2 holds '<LLOQ'"),
+        ("CAST(CONCAT(x > 0) AS DOUBLE) > 0", "row 1 holds 'true'"),
         ("ROUND(x, 0.1) > 0", "not SAS's rounding unit"),
         ("ABS(x, 1) > 0", r"ABS\(number\)"),
         ("LEFT(flag, 0.5) = ''", "whole number"),

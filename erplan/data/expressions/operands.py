@@ -72,7 +72,7 @@ class Operand:
         unreadable = numbers.is_null() & text.is_not_null() & self.needed
         if unreadable.any():
             wrong = text.filter(unreadable).alias(shown(self.node))
-            columns.as_numbers(wrong, self.scope.rows.filter(unreadable), self.scope.decimal)
+            raise columns.not_numeric(wrong, self.scope.rows.filter(unreadable), self.scope.decimal)
         return numbers
 
     def as_counts(self) -> pl.Series:
