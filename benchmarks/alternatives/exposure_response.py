@@ -8,10 +8,11 @@ import numpy as np
 import optuna
 import pandas as pd
 import shap
-from erplan.learners.boosting import suggested
 from sklearn.calibration import CalibrationDisplay
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from xgboost import XGBClassifier
+
+from erplan.kinds.exposure_response.boosting import suggested
 
 data = pd.read_csv("data.csv")
 x, y = data[["t_I", "c_I", "x_I1", "x_I2", "x_I3", "x_I4"]].to_numpy(), data["y1"].to_numpy()

@@ -37,7 +37,7 @@ def add_published(
     for name, value in settings.items():
         results.add(METHOD, "setting", variable=name, estimate=value)
 
-    explainer = Explainer(boosting, settings, encoder.owners, data.clusters)
+    explainer = Explainer([boosting], settings, encoder.owners, data.clusters)
     margin, shap = explainer.crossed(assign_folds(10, (seed / "folds").rng(), strata, data.clusters), seed / "folds")
     ((inside, curve),) = spread("fitting XGBoost", partial(boosting.on_all_rows, settings, grid.points), [seed.integer])
     for group, found in (("out of sample", margin), ("in sample", inside)):
@@ -87,10 +87,10 @@ def _add_dependence(
     true = np.full(len(values), np.nan) if truth is None else trial.table.numbers(truth).to_numpy()
     true = true - true.mean()
     keys = ("estimate", "spread_lower", "spread_upper")
-    for index, (name, *found) in enumerate(zip(names, *spread_of(bin_means(samples, bins)))):
+    for index, (name, *found) in enumerate(zip(names, *spread_of(bin_means(samples, bins)).values())):
         inside = bins == index
         statistics = dict(zip(keys, found)) | {"n": inside.sum()} | ({"truth": true[inside].mean()} if truth else {})
         at = None if levels_of(variable) else np.median(values[inside])
         results.add(METHOD, "shap", statistics, variable=variable.name, level=name, at=at)
     each = {"subject": trial.table.subjects(), "variable": variable.name, "value": values, "bin": bins + 1}
-    return pl.DataFrame(each | dict(zip(keys, spread_of(samples))) | {"truth": true}, nan_to_null=True)
+    return pl.DataFrame(each | spread_of(samples) | {"truth": true}, nan_to_null=True)

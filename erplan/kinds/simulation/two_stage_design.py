@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from erplan.kinds.exposure_response.boosting import Boosting, auroc
+from erplan.kinds.exposure_response.boosting import Boosting
 from erplan.kinds.exposure_response.exposure_curve import AdjustedCurve, Exposed
 from erplan.kinds.exposure_response.grid import exposure_bins
 from erplan.kinds.exposure_response.shap_resampling import Explainer, bin_means, spread_of
@@ -53,21 +53,21 @@ def _published_workflow(trial: pl.DataFrame, samples: int, seed: Seed) -> list[M
     y = trial["y1"].to_numpy().astype(float)
     boosting = Boosting(trial.select(_INPUTS).to_numpy(), y, True)
     tuned = boosting.tuned(assign_folds(5, seed.rng(), y), seed.integer)
-    measured = [Measurement(terms.AUC, auroc(y, trial["true_y1"].to_numpy()), "best possible")]
+    measured = [Measurement(terms.AUC, boosting.score(trial["true_y1"].to_numpy()), "best possible")]
     explainers = {}
     for name, settings in (("untuned", {}), ("tuned", tuned)):
-        explainers[name] = Explainer(boosting, settings, np.arange(len(_INPUTS)), np.arange(len(trial)))
-        in_sample = boosting.margin(boosting.fit(settings, np.ones(len(y)), seed.integer), boosting.x)
+        explainers[name] = Explainer([boosting], settings, np.arange(len(_INPUTS)), np.arange(len(trial)))
+        in_sample = boosting.margin(boosting.fit(settings, np.ones(len(y)), seed.integer))
         out_of_sample = explainers[name].crossed(assign_folds(10, seed.rng(), y), seed)[0]
-        measured.append(Measurement(terms.AUC, auroc(y, in_sample), f"{name}, in sample"))
-        measured.append(Measurement(terms.AUC, auroc(y, out_of_sample), f"{name}, out of sample"))
+        measured.append(Measurement(terms.AUC, boosting.score(in_sample), f"{name}, in sample"))
+        measured.append(Measurement(terms.AUC, boosting.score(out_of_sample), f"{name}, out of sample"))
 
     decile = exposure_bins(boosting.x[:, 0], 10)[0]
     effect = trial["true_t_I_y1"].to_numpy()
     truth = np.bincount(decile, effect - effect.mean()) / np.bincount(decile)
     for name, share in _TRAINING_SHARES.items():
         shap_values = explainers["tuned"].resampled(samples, np.array([0]), seed / name, share)[:, :, 0]
-        estimate, lower, upper = spread_of(bin_means(shap_values, decile))
+        estimate, lower, upper = spread_of(bin_means(shap_values, decile)).values()
         measured += _against(truth, estimate, lower, upper, name)
     return measured
 
