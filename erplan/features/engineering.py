@@ -24,7 +24,7 @@ from erplan.features.columns import (
 from erplan.features.measurements import of_measurements
 from erplan.features.options import FeatureOptions
 from erplan.features.records import Measured, Records
-from erplan.features.times import last_row_by
+from erplan.features.times import is_before, last_row_by
 
 _DAY = pl.col("day")
 
@@ -35,7 +35,7 @@ def engineer(records: Records, options: FeatureOptions) -> Features:
     engineered = [(Feature(column.name, column.name), column) for column in records.covariates]
     engineered += _of_times(visits, options)
     if records.grades:
-        engineered += _of_grades(visits, records, options.history)
+        engineered += _of_grades(visits, records.known_grades, options.history)
     if options.time_to_next_visit:
         wait = visits.select(_DAY.shift(-1).over("patient") - _DAY).to_series()
         engineered.append((Feature(TIME_TO_NEXT_VISIT, TIME_TO_NEXT_VISIT), wait))
@@ -74,7 +74,7 @@ def _start_of_treatment(records: Records) -> pl.Series:
         return records.visits.select(_DAY.first().over("patient")).to_series()
     first_doses = records.doses.group_by("patient").agg(first_dose=pl.col("start").min())
     visits = records.visits.join(first_doses, on="patient", how="left", maintain_order="left")
-    return visits.select(pl.min_horizontal("first_dose", "day")).to_series()
+    return visits.select(pl.when(is_before(pl.col("first_dose"), _DAY)).then("first_dose").otherwise(_DAY)).to_series()
 
 
 def _of_times(visits: pl.DataFrame, options: FeatureOptions) -> Engineered:
@@ -91,21 +91,18 @@ def _of_times(visits: pl.DataFrame, options: FeatureOptions) -> Engineered:
             yield Feature(f"days_since_lag{lag}", TIME_ON_TREATMENT, ("last_visits",)), days_since(lag)
 
 
-def _of_grades(visits: pl.DataFrame, records: Records, with_history: bool) -> Engineered:
-    """The current grade by name, and the history of the grades' numbers up to and including this visit."""
-    yield (
-        Feature(CURRENT_GRADE, CURRENT_GRADE),
-        pl.Series(records.grades, dtype=pl.Enum(records.grades))[visits["grade"]],
-    )
+def _of_grades(visits: pl.DataFrame, names: tuple[str, ...], with_history: bool) -> Engineered:
+    """What was known of the grade by name, and the history of its numbers up to and including this visit."""
+    yield Feature(CURRENT_GRADE, CURRENT_GRADE), pl.Series(names, dtype=pl.Enum(names)).gather(visits["known"])
     if not with_history:
         return
-    grade = pl.col("grade")
+    grade = pl.col("known")
     previous = grade.shift().over("patient")
     day_of_last_change = pl.when(grade.ne_missing(previous)).then(_DAY).forward_fill()
     history = visits.select(
         previous_grade=previous.fill_null(grade),
         mean_grade=grade.cum_sum().over("patient") / grade.cum_count().over("patient"),
-        worst_grade=grade.cum_max().over("patient"),
+        worst_grade="worst_known",
         days_at_grade=_DAY - day_of_last_change,
     )
     for column in history:

@@ -1,10 +1,11 @@
 """The longitudinal features on their own, from data frames."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from erplan.data import columns
+from erplan.data import columns, level_order
 from erplan.data.catalog import in_memory
 from erplan.data.table import DataTable
 from erplan.features.engineering import engineer
@@ -18,6 +19,7 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
 
     The keys are the plan's: `time`, `grade`, `covariates`, `time_varying`, `engineerings`, `windows` and so on. In
     `dosing`, `episodes` and `labs`, `data` is a frame: `dosing={"data": ex, "start": ..., "end": ..., "dose": ...}`.
+    Every patient in those frames must have a visit.
     """
     frames = {"visits": visits}
     for key in ("dosing", "episodes", "labs"):
@@ -26,9 +28,18 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
             keys[key] = keys[key] | {"data": key}
 
     def table(name: str) -> DataTable:
-        return DataTable.of(name, pl.DataFrame(map(columns.plain, in_memory(frames[name]).frame)), subject)
+        return _table(name, in_memory(frames[name]).frame, subject)
 
     options = validated(FeatureOptions, keys)
     records = read_records(table("visits"), options, table)
-    as_given = in_memory(visits).frame.select(subject, options.time)[records.table.rows - 1]
+    identifiers = [records.table.own_name(subject), records.table.own_name(options.time)]
+    as_given = in_memory(visits).frame.select(identifiers)[records.table.rows - 1]
     return as_given.with_columns(engineer(records, options).frame)
+
+
+def _table(name: str, frame: pl.DataFrame, subject: str) -> DataTable:
+    """With no plan to declare them, the frame's own types hold: a number stays one, and a factor keeps its order."""
+    numeric = frozenset(column.name for column in frame if column.dtype.is_numeric() or column.dtype == pl.Boolean)
+    orders = {column.name: level_order.of_factor(column, {}) for column in frame}
+    table = DataTable.of(name, pl.DataFrame(map(columns.plain, frame)), subject)
+    return replace(table, numeric=numeric, orders={name: order for name, order in orders.items() if order})

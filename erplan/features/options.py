@@ -28,7 +28,7 @@ class Dosing(Keys):
 class Episodes(Keys):
     """A data set of adverse-event episodes, which has the `grade` column.
 
-    A visit gets the worst one under way, or `none`.
+    A visit's grade is that of the worst one under way, or `none`.
     """
 
     data: str
@@ -37,6 +37,8 @@ class Episodes(Keys):
     """The column with the first day."""
     end: str
     """The column with the last day, missing while the episode goes on."""
+    grade_known_from_start: bool = False
+    """Whether each row's grade held from its first day. Otherwise the inputs know only that it is under way."""
 
 
 class Labs(Keys):
@@ -95,6 +97,11 @@ class FeatureOptions(Keys):
     """As published, fill a missing baseline from the first later value. This looks into the future."""
     time_to_next_visit: bool = False
     """As published, use the realised time to the next visit. This looks into the future."""
+
+    @property
+    def hides_grade_under_way(self) -> bool:
+        """A trial often records only the worst grade that an episode reached, which its early visits cannot know."""
+        return self.episodes is not None and not self.episodes.grade_known_from_start
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

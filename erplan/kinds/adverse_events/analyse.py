@@ -11,6 +11,7 @@ import polars as pl
 
 from erplan.features.columns import TIME_ON_TREATMENT
 from erplan.kinds.adverse_events import terms
+from erplan.kinds.adverse_events.alerts import add_alerts
 from erplan.kinds.adverse_events.drivers import ExplainedVisits
 from erplan.kinds.adverse_events.explanation import FoldExplainer, FoldExplanation
 from erplan.kinds.adverse_events.forecast import Forecast
@@ -51,10 +52,11 @@ def analyse(options: AdverseEventsOptions, prepared: PreparedVisits, seed: Seed)
     for cohort, held_out in prepared.held_out.items():
         predicted = {SELECTED: predictor(held_out.features.frame), MARKOV: markov(held_out.features.frame)}
         scorecard.add_within(_with_carry_forward(predicted, held_out, prepared), seed / cohort, group=cohort)
-    refits = {name: data.gathered([fold.refits[name] for fold in explanations]) for name in explanations[0].refits}
-    scorecard.add_refits({name: _forecast(refit, visits) for name, refit in refits.items()}, seed / "refits")
     explained = ExplainedVisits.of(explanations, visits.values, grades)
     explained.add_importance(results)
+    explained.add_directions(results)
+    leading = explained.leading(options.all_covariates)
+    _add_losses_without_inputs(scorecard, explanations, leading, data, visits, seed / "refits")
 
     predictions = _predictions(prepared, data.folds, forecasts[SELECTED])
     results.files["predictions.csv"] = predictions
@@ -73,7 +75,7 @@ def _folds(visits: VisitPairs, seed: Seed) -> np.ndarray:
 def _visits_of_one_patient(visits: VisitPairs, patient: str | None) -> np.ndarray:
     """Of the plan's patient, or else of the one whose grade changed most often."""
     if patient is None:
-        changes = np.bincount(visits.patients, visits.y != visits.current)
+        changes = np.bincount(visits.patients, visits.y != visits.recorded)
         return visits.patients == changes.argmax()
     return (visits.subjects == patient).to_numpy()
 
@@ -105,9 +107,18 @@ def _forecast(probabilities: np.ndarray, visits: VisitPairs) -> Forecast:
 
 def _with_carry_forward(predicted: dict[str, np.ndarray], visits: VisitPairs, prepared: PreparedVisits) -> Forecasts:
     """The selected model and the two baselines come first."""
-    carried = np.eye(len(prepared.description.levels))[visits.current]
+    carried = np.eye(len(prepared.description.levels))[_commonest_grades(prepared)[visits.current]]
     in_order = {SELECTED: predicted[SELECTED], MARKOV: predicted[MARKOV], CARRY_FORWARD: carried} | predicted
     return {method: _forecast(probabilities, visits) for method, probabilities in in_order.items()}
+
+
+def _commonest_grades(prepared: PreparedVisits) -> np.ndarray:
+    """The grade that each known one is carried forward as: itself, or for an episode under way the commonest."""
+    visits = prepared.development
+    commonest = np.arange(len(prepared.known_grades))
+    for known in np.unique(visits.current):
+        commonest[known] = np.bincount(visits.recorded[visits.current == known]).argmax()
+    return commonest
 
 
 def _add_performance(
@@ -118,12 +129,43 @@ def _add_performance(
     for name in options.subgroups:
         scorecard.add_subgroups(forecasts, visits.values[name], seed)
     highest = len(scorecard.grades) - 1
-    scorecard.add_rise(terms.ONSET, terms.ONSET_GAIN, forecasts, visits.current == 0)
-    can_worsen = (visits.current > 0) & (visits.current < highest)
-    scorecard.add_rise(terms.WORSENING, terms.WORSENING_GAIN, forecasts, can_worsen)
+    at_lowest = visits.current == 0
+    scorecard.add_rise(terms.ONSET, terms.ONSET_GAIN, forecasts, at_lowest)
+    if options.hides_grade_under_way:
+        can_rise = at_lowest
+        if highest > 1:
+            scorecard.add_worsening_of_unknown_grades()
+    else:
+        can_rise = visits.current < highest
+        scorecard.add_rise(terms.WORSENING, terms.WORSENING_GAIN, forecasts, can_rise & ~at_lowest)
+    add_alerts(scorecard.results, forecasts, can_rise, options.thresholds, options.confidence)
     scorecard.add_reliability(forecasts)
     scorecard.add_predictive_check(forecasts[SELECTED], visits.values[TIME_ON_TREATMENT].to_numpy(), seed)
-    scorecard.add_transitions(forecasts[SELECTED], scorecard.grades)
+    scorecard.add_transitions(forecasts[SELECTED], prepared.known_grades)
+
+
+def _add_losses_without_inputs(
+    scorecard: Scorecard,
+    explanations: list[FoldExplanation],
+    leading: list[int],
+    data: Development,
+    visits: VisitPairs,
+    seed: Seed,
+) -> None:
+    """What the refits lose, and what the same models lose when one of the leading covariates is averaged out.
+
+    SHAP values also rank inputs that a model relies on by chance. Unseen patients are predicted no worse without them.
+    """
+
+    def forecast(by_fold: list[np.ndarray]) -> Forecast:
+        return _forecast(data.gathered(by_fold), visits)
+
+    refits = {name: forecast([fold.refits[name] for fold in explanations]) for name in explanations[0].refits}
+    scorecard.add_refits(refits, seed)
+    for j in leading:
+        without = forecast([fold.model.without(j) for fold in explanations])
+        reliance = refits[terms.ALL_INPUTS].gain_over(without).tested(scorecard.confidence)
+        scorecard.results.add(SELECTED, terms.RELIANCE, reliance, variable=data.features.inputs[j])
 
 
 def _add_choice(results: Results, final: Choice, choices: list[Choice]) -> None:
@@ -140,7 +182,7 @@ def _predictions(prepared: PreparedVisits, folds: np.ndarray, forecast: Forecast
         "subject": visits.subjects,
         "time": visits.times,
         "days": visits.values[TIME_ON_TREATMENT],
-        "grade": pl.Series(grades)[visits.current],
+        "grade": pl.Series(prepared.known_grades)[visits.current],
         "next_grade": pl.Series(grades)[visits.y],
         "fold": folds + 1,
     }

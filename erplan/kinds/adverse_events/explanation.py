@@ -16,7 +16,26 @@ _KEPT_INPUTS = 10  # as in the paper's final model
 
 
 @dataclass(frozen=True)
+class ModelOnFold:
+    """A fold's model, with what is needed to ask how it would predict that fold without an input."""
+
+    predictor: GradePredictor
+    x: np.ndarray  # the fold's visits, encoded
+    background: np.ndarray
+    owners: np.ndarray  # for each column, the number of its input
+
+    def shap(self, rows: np.ndarray, seed: Seed) -> np.ndarray:
+        return shap_values(self.predictor.on_matrix, self.x[rows], self.background, self.owners, seed.integer)
+
+    def without(self, j: int) -> np.ndarray:
+        """The mean prediction when input j takes each of the background's values in place of its own."""
+        replaced = [np.where(self.owners == j, row, self.x) for row in self.background]
+        return np.mean([self.predictor.on_matrix(x) for x in replaced], axis=0)
+
+
+@dataclass(frozen=True)
 class FoldExplanation:
+    model: ModelOnFold
     rows: np.ndarray  # of the development visits
     is_sampled: np.ndarray  # for each of `rows`: drawn at random, and not only there for one patient's figure
     shap: np.ndarray  # rows x inputs x grades
@@ -39,7 +58,8 @@ class FoldExplainer:
         sample = seed.rng().permutation(np.flatnonzero(held))[:VISITS_PER_FOLD]
         rows = np.union1d(sample, np.flatnonzero(self.is_shown & held))
         is_sampled = np.isin(rows, sample)
-        shap = self._shap(predictor, rows, ~held, seed / "shap")
+        model = self._on_fold(predictor, held, seed / "background")
+        shap = model.shap(np.isin(np.flatnonzero(held), rows), seed / "shap")
 
         left_out = dict(self.ablations)
         inputs = self.data.features.inputs
@@ -47,17 +67,17 @@ class FoldExplainer:
             importance = np.abs(shap[is_sampled]).mean(axis=0).sum(axis=1)
             ranking = np.argsort(-importance, kind="stable")
             left_out[TOP_TEN] = tuple(inputs[j] for j in ranking[_KEPT_INPUTS:])
-        models = {ALL_INPUTS: predictor}
-        for name, without in left_out.items():
-            models[name] = self.data.refit(candidate, ~held, seed, without)
         held_visits = self.data.features.frame.filter(held)
-        return FoldExplanation(rows, is_sampled, shap, {name: model(held_visits) for name, model in models.items()})
+        refits = {ALL_INPUTS: predictor(held_visits)}
+        for name, without in left_out.items():
+            refits[name] = self.data.refit(candidate, ~held, seed, without)(held_visits)
+        return FoldExplanation(model, rows, is_sampled, shap, refits)
 
-    def _shap(self, predictor: GradePredictor, rows: np.ndarray, training: np.ndarray, seed: Seed) -> np.ndarray:
+    def _on_fold(self, predictor: GradePredictor, held: np.ndarray, seed: Seed) -> ModelOnFold:
         features = self.data.features
         number_of_input = {name: j for j, name in enumerate(features.inputs)}
         input_of_column = {column.name: number_of_input[column.source] for column in features.columns}
         owners = np.array([input_of_column[name] for name, _ in predictor.encoder.meanings])
         x = predictor.encoder(features.frame)
-        background = latin_hypercube(x[training], owners, self.values[training], seed.rng())
-        return shap_values(predictor.on_matrix, x[rows], background, owners, seed.integer)
+        background = latin_hypercube(x[~held], owners, self.values[~held], seed.rng())
+        return ModelOnFold(predictor, x[held], background, owners)

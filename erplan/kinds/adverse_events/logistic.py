@@ -6,6 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import log_softmax, ndtri, softmax
 
+from erplan.precision import with_exact_ties
+
 _CENTILES = np.linspace(0, 1, 41)  # every 2.5%, which caps a normal score at about 2.25
 _DEPARTURE = 0.35  # chosen by cross-validated log loss, on pbcseq and four other sets of visits
 
@@ -35,6 +37,7 @@ class Logistic:
 
         grades = start.shape[1]
         centiles = np.quantile(x, _CENTILES, axis=0, method="nearest").T
+        centiles = np.array([with_exact_ties(own) for own in centiles])  # or rounding error would rank equal values
         z = _design(x, start, centiles)
         observed = np.eye(grades)[y]
         centred_grades = np.arange(grades) - (grades - 1) / 2

@@ -25,6 +25,10 @@ class AdverseEventsOptions(FeatureOptions, DataOptions):
     """Predict the first visit at least this many days ahead, in place of the next one."""
     learners: Annotated[tuple[LearnerName, ...], Field(min_length=1), Listed, Distinct] = get_args(LearnerName)
     """The learners to try on each engineering. Their average is tried too."""
+    thresholds: Annotated[
+        tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1, max_length=20), Listed, Distinct
+    ] = (0.1, 0.2, 0.3, 0.5)
+    """The predicted risks at which a clinic might act. Alerts are judged at each, and the findings quote the first."""
     external: str | None = None
     """The condition that marks the patients of an external cohort, who take no part in fitting."""
     follow_up: str | None = None

@@ -11,6 +11,7 @@ from erplan.inference.proportions import quantile_bins, reliability
 from erplan.kinds.adverse_events import terms
 from erplan.kinds.adverse_events.forecast import Confusion, Forecast, percentile_interval
 from erplan.kinds.adverse_events.terms import CARRY_FORWARD, ISOTONIC, MARKOV, SELECTED
+from erplan.precision import SIGNIFICANT_DIGITS, with_exact_ties
 from erplan.results import Place, Results, Term
 from erplan.seeds import Seed
 
@@ -55,6 +56,10 @@ class Scorecard:
             self.results.add(method, term, log_loss | {"auroc": rise.auroc(), "n": len(rise.y), "events": rise.y.sum()})
         self.results.add(SELECTED, gain_term, rises[SELECTED].gain_over(rises[MARKOV]).tested(self.confidence))
 
+    def add_worsening_of_unknown_grades(self) -> None:
+        reason = "the grade of an episode under way was not known at the visit"
+        self.results.add(SELECTED, terms.WORSENING, dict.fromkeys(terms.WORSENING.statistics), reason=reason)
+
     def add_reliability(self, forecasts: Forecasts) -> None:
         for method in (SELECTED, ISOTONIC):
             forecast = forecasts[method]
@@ -64,7 +69,7 @@ class Scorecard:
 
     def add_predictive_check(self, forecast: Forecast, days: np.ndarray, seed: Seed) -> None:
         """In each period, each grade's observed share, and the central 95% of its shares if the model is right."""
-        periods = quantile_bins(days, _PERIODS)
+        periods = quantile_bins(with_exact_ties(days), _PERIODS)
         for period in np.unique(periods):
             rows = periods == period
             within = forecast[rows]
@@ -134,8 +139,16 @@ def levels_or_terciles(column: pl.Series) -> Iterator[tuple[str, np.ndarray]]:
     values = column.cast(pl.Float64).to_numpy()
     is_known = ~np.isnan(values)
     terciles = np.full(len(values), -1)
-    terciles[is_known] = quantile_bins(values[is_known], 3)
-    for tercile in range(terciles.max() + 1):
-        rows = terciles == tercile
-        ends = dict.fromkeys([f"{values[rows].min():.4g}", f"{values[rows].max():.4g}"])
-        yield " to ".join(ends), rows
+    terciles[is_known] = quantile_bins(with_exact_ties(values[is_known]), 3)
+    groups = [terciles == tercile for tercile in range(terciles.max() + 1)]
+    for digits in range(4, SIGNIFICANT_DIGITS + 1):  # as few as tell the thirds apart
+        labels = [_range(values[rows], digits) for rows in groups]
+        if len(set(labels)) == len(labels):
+            break
+    yield from zip(labels, groups)
+
+
+def _range(values: np.ndarray, digits: int) -> str:
+    least = f"{values.min():.{digits}g}"
+    greatest = f"{values.max():.{digits}g}"
+    return least if least == greatest else f"{least} to {greatest}"

@@ -11,13 +11,15 @@ from erplan.errors import Problems, Refusal, listed, nearest
 from erplan.features.columns import Features
 from erplan.features.engineering import engineer, value_of_each_input
 from erplan.features.records import Records, read_records
+from erplan.features.times import first_row_from
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
-from erplan.kinds.adverse_events.terms import EXTERNAL, FOLLOW_UP
+from erplan.kinds.adverse_events.terms import ALL_INPUTS, EXTERNAL, FOLLOW_UP, NO_COVARIATES, TOP_TEN
 from erplan.record import Description
 from erplan.trial.context import Context, Prepared, variables
 
 FOLDS = 5  # as in the paper, whose test set is a fifth of the patients
 FEWEST_PATIENTS = 4 * FOLDS
+MOST_COVARIATES = 1000  # Kernel SHAP takes minutes for so many, and its time grows as their cube
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class VisitPairs:
     times: pl.Series  # as the data give them
     features: Features
     values: pl.DataFrame  # one column for each input, with its value at the visit
-    current: np.ndarray
+    recorded: np.ndarray  # the grade that the data give the visit
+    current: np.ndarray  # what was known of it then
     y: np.ndarray  # the grade at the later visit
     patients: np.ndarray
 
@@ -41,6 +44,7 @@ class VisitPairs:
             self.times.filter(rows),
             self.features.filter(rows),
             self.values.filter(rows),
+            self.recorded[rows],
             self.current[rows],
             self.y[rows],
             self.patients[rows],
@@ -53,10 +57,17 @@ class PreparedVisits(Prepared):
 
     development: VisitPairs
     held_out: dict[str, VisitPairs]
+    known_grades: tuple[str, ...]  # the names of `current`
 
 
 def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
-    records = read_records(population_of(context.catalog, options).rows, options, context.catalog.table)
+    if len(options.all_covariates) > MOST_COVARIATES:
+        raise Refusal(f"More than {MOST_COVARIATES:,} covariates would take hours to explain. List fewer.")
+    catalog = context.catalog
+    subjects = catalog.plan.study.subjects
+    register = None if subjects is None else catalog.table(subjects)
+    visits = population_of(catalog, options).rows
+    records = read_records(visits, options, catalog.table, register=register, with_outcomes=True)
     features = engineer(records, options)
     later = _later_visits(records.visits, options.horizon)
     is_paired = later.is_not_null().to_numpy()
@@ -67,7 +78,8 @@ def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
         times=table.column(options.time),
         features=features.filter(is_paired),
         values=value_of_each_input(records, options).filter(is_paired),
-        current=grade.filter(is_paired).to_numpy(),
+        recorded=grade.filter(is_paired).to_numpy(),
+        current=records.visits["known"].filter(is_paired).to_numpy(),
         y=grade.gather(later.drop_nulls()).to_numpy(),
         patients=records.visits["patient"].filter(is_paired).to_numpy().astype(int),
     )
@@ -86,27 +98,28 @@ def prepare(options: AdverseEventsOptions, context: Context) -> PreparedVisits:
     _check_names(options, features.inputs, pairs.subjects.filter(is_development), problems)
     problems.refuse()
 
-    at_visits = [records.table.variable(name) for name in options.time_varying if name in table.frame.columns]
     description = Description(
         methods=options.METHODS,
         flow=table.flow,
-        covariates=(*variables(records.covariates), *variables(pl.DataFrame(at_visits))),
+        covariates=(*variables(records.covariates), *variables(records.at_visits)),
         outcome=options.grade,
         levels=records.grades,
-        titles={name: title for name, title in table.titles.items() if name in options.all_covariates},
+        titles={
+            name: title for name, title in table.titles.items() if name in (options.grade, *options.all_covariates)
+        },
     )
     cohorts = {EXTERNAL: is_external, FOLLOW_UP: is_follow_up}
     held_out = {cohort: pairs[rows] for cohort, rows in cohorts.items() if rows.any()}
-    return PreparedVisits(description=description, development=pairs[is_development], held_out=held_out)
+    return PreparedVisits(
+        description=description, development=pairs[is_development], held_out=held_out, known_grades=records.known_grades
+    )
 
 
 def _later_visits(visits: pl.DataFrame, horizon: float | None) -> pl.Series:
     """For each visit, the row of the patient's next one, or first one at least `horizon` days later; else null."""
-    rows = visits.select("patient", "day").with_row_index("row")
     if horizon is None:
-        return rows.select(pl.col("row").shift(-1).over("patient")).to_series()
-    wanted = visits.select("patient", day=pl.col("day") + horizon)
-    return wanted.join_asof(rows, on="day", by="patient", strategy="forward", check_sortedness=False)["row"]
+        return visits.with_row_index("row").select(pl.col("row").shift(-1).over("patient")).to_series()
+    return first_row_from(visits, visits, horizon)
 
 
 def _external(records: Records, condition: str) -> pl.Series:
@@ -147,6 +160,15 @@ def _check_enough(
         )
     if len(grades) < 2:
         problems.add("grade", f"The only grade is {listed(grades)}, so there is nothing to predict. Check the column.")
+    changes = is_development & (pairs.y != pairs.recorded)
+    if len(grades) > 1 and patients_among(changes) < FOLDS:
+        how_often = f"changes only for {table.who(changes)}" if changes.any() else "never changes"
+        problems.add(
+            "grade",
+            f"The grade {how_often} between visits, so there is nothing to predict. Each of the {FOLDS} folds "
+            "needs a patient whose grade changes. Check that the column holds the grade at each visit, and not the "
+            "patient's first or worst.",
+        )
     for code, grade in enumerate(grades):
         reaches_it = is_development & (pairs.y == code)
         if patients_among(reaches_it) < FOLDS:
@@ -159,6 +181,8 @@ def _check_enough(
 
 def _check_names(options: AdverseEventsOptions, inputs: list[str], subjects: pl.Series, problems: Problems) -> None:
     for name, left_out in options.ablations.items():
+        if name in ("", ALL_INPUTS, NO_COVARIATES, TOP_TEN):
+            problems.add("ablations", f"{name!r} is empty, or names a refit that erplan makes itself. Rename it.")
         for unknown in sorted(set(left_out) - set(inputs)):
             problems.add(f"ablations.{name}", f"{unknown!r} is not an input. {nearest(unknown, inputs)}")
         if set(left_out) >= set(inputs):

@@ -26,8 +26,11 @@ def ranked_inputs(view: AdverseEvents, grade: str | None = None) -> list[str]:
     return [entry.variable for entry in ranked if entry.variable not in hidden]
 
 
-def ranked_covariates(view: AdverseEvents) -> list[str]:
-    return [name for name in ranked_inputs(view) if name in view.options.all_covariates]
+def drivers(view: AdverseEvents) -> list[str]:
+    """The leading covariates without which unseen patients are predicted worse, in the order of their importance."""
+    if not covariates_help(view):
+        return []
+    return [entry.variable for entry in view.all(terms.RELIANCE) if entry["lower"] > 0]
 
 
 def input_name(view: AdverseEvents, name: str) -> str:
@@ -37,3 +40,10 @@ def input_name(view: AdverseEvents, name: str) -> str:
 def in_words(name: str) -> str:
     """As in `random forest, last visits`."""
     return name.replace("/", ", ").replace("_", " ")
+
+
+def event_name(view: AdverseEvents, event: str) -> str:
+    """What an alert warns of."""
+    if event == terms.HIGHEST_GRADE:
+        return f"Grade {view.description.levels[-1]}"
+    return "Onset" if view.options.hides_grade_under_way else "Any rise"

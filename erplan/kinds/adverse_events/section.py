@@ -2,37 +2,44 @@
 
 from collections.abc import Iterator
 
-from erplan.kinds.adverse_events import figures, tables, terms
+from erplan.kinds.adverse_events import figures, shap_figures, tables, terms
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
 from erplan.kinds.adverse_events.reading import (
     SENTENCES,
     AdverseEvents,
     beats_markov,
     covariates_help,
+    drivers,
     in_words,
-    ranked_covariates,
 )
 from erplan.kinds.adverse_events.terms import CARRY_FORWARD, MARKOV, OVERALL, SELECTED, WITHIN
 from erplan.record import Description
 from erplan.report.blocks import Section, Table
-
-_MOST_DRIVERS = 3
-_LEAST_SHARE_OF_LEADER = 0.3
+from erplan.report.view import Entry
+from erplan.results import Term
 
 
 def section(view: AdverseEvents) -> Section:
     blocks = [
         tables.performance(view),
         tables.rises(view),
+        tables.alerts(view),
+        figures.decision_curves(view),
         tables.within(view),
         tables.transitions(view),
         figures.reliability(view),
         figures.predictive_check(view),
     ]
     if beats_markov(view):
-        blocks += [figures.importance(view), figures.dependence(view), figures.one_patient(view)]
+        blocks += [
+            shap_figures.importance(view),
+            shap_figures.contributions(view),
+            shap_figures.dependence(view),
+            tables.directions(view),
+            shap_figures.one_patient(view),
+        ]
     blocks += [tables.refits(view), tables.candidates(view)]
-    findings = [*_accuracy(view), *_drivers(view), *_rises(view), *_held_out(view)]
+    findings = [_verdict(view), *_drivers(view), *_rises(view), *_alerts(view), *_held_out(view), _f1(view)]
     return Section(findings, [block for block in blocks if block])
 
 
@@ -43,18 +50,22 @@ def method(options: AdverseEventsOptions, known: Description) -> list[str]:
 
 
 def shells(options: AdverseEventsOptions) -> list[Table]:
-    return [tables.performance_shell()]
+    return [tables.performance_shell(), tables.alerts_shell(options)]
 
 
-def _accuracy(view: AdverseEvents) -> Iterator[str]:
-    yield SENTENCES.text(
+def _verdict(view: AdverseEvents) -> str:
+    return SENTENCES.text(
         "verdict",
         options=view.options,
+        column_label=view.description.titles.get(view.options.grade),
         gain=view.one(OVERALL.gain, method=SELECTED),
         selected=view.one(OVERALL.log_loss, method=SELECTED),
         markov=view.one(OVERALL.log_loss, method=MARKOV),
     )
-    yield SENTENCES.text(
+
+
+def _f1(view: AdverseEvents) -> str:
+    return SENTENCES.text(
         "f1",
         selected=view.one(OVERALL.weighted_f1, method=SELECTED),
         carried=view.one(OVERALL.weighted_f1, method=CARRY_FORWARD),
@@ -62,13 +73,40 @@ def _accuracy(view: AdverseEvents) -> Iterator[str]:
 
 
 def _drivers(view: AdverseEvents) -> Iterator[str]:
-    if covariates_help(view):
-        leading = [view.one(terms.IMPORTANCE, variable=name) for name in ranked_covariates(view)[:_MOST_DRIVERS]]
-        least = _LEAST_SHARE_OF_LEADER * leading[0]["estimate"]
-        names = [view.title(entry.variable) for entry in leading if entry["estimate"] >= least]
-        yield SENTENCES.text("drivers", names=names)
-    elif view.options.all_covariates:
-        yield SENTENCES.text("no_drivers")
+    if not drivers(view):
+        if view.options.all_covariates:
+            yield SENTENCES.text("no_drivers", covariates_help=covariates_help(view))
+        return
+    directed = []
+    undirected = []
+    for name in drivers(view):
+        direction = view.one(terms.DIRECTION, variable=name)
+        if not direction or direction.group == terms.UNCLEAR:
+            undirected.append(view.title(name))
+        else:
+            lowest = min(view.all(terms.SHAP_BY_LEVEL, variable=name), key=lambda level: level["estimate"])
+            words = SENTENCES.text(
+                "raising_values", name=view.title(name), direction=direction, other_level=lowest.level
+            )
+            directed.append(words)
+    names = [view.title(name) for name in drivers(view)]
+    yield SENTENCES.text("drivers", names=names, directed=directed, undirected=undirected)
+
+
+def _alerts(view: AdverseEvents) -> Iterator[str]:
+    def at_first_threshold(term: Term, method: str = SELECTED) -> Entry:
+        return view.one(term, method=method, group=terms.RISE)
+
+    if at_first_threshold(terms.SENSITIVITY)["n"] > 0:
+        yield SENTENCES.text(
+            "alerts",
+            options=view.options,
+            sensitivity=at_first_threshold(terms.SENSITIVITY),
+            false_alerts=at_first_threshold(terms.FALSE_ALERTS),
+            benefit=at_first_threshold(terms.NET_BENEFIT),
+            markov=at_first_threshold(terms.NET_BENEFIT, MARKOV),
+            always=at_first_threshold(terms.NET_BENEFIT, terms.ALWAYS_ALERT),
+        )
 
 
 def _rises(view: AdverseEvents) -> Iterator[str]:
@@ -88,4 +126,6 @@ def _held_out(view: AdverseEvents) -> Iterator[str]:
         gain = view.one(WITHIN.gain, group=cohort)
         if gain:
             visits = view.one(WITHIN.log_loss, method=SELECTED, group=cohort)["n"]
-            yield SENTENCES.text("held_out", is_external=cohort == terms.EXTERNAL, visits=visits, gain=gain)
+            yield SENTENCES.text(
+                "held_out", options=view.options, is_external=cohort == terms.EXTERNAL, visits=visits, gain=gain
+            )

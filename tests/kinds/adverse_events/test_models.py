@@ -51,3 +51,11 @@ def test_imputation_comes_from_the_training_rows_and_an_absent_grade_stays_possi
     alone, among_others = predictor(frame)[:40], predictor(frame[:40].vstack(frame.with_columns(column_2=99.0)))[:40]
     np.testing.assert_allclose(alone, among_others, atol=1e-6)
     assert 0 < alone[:, 1].min() <= alone[:, 1].max() < 0.05
+
+
+def test_values_that_differ_only_by_rounding_error_share_a_normal_score():
+    exact = np.column_stack([np.where(Y == 1, 14.0, 7.0 * (X[:, 0] > 0) + 7), X[:, 1]])
+    noisy = exact * (1 + 2e-16 * np.random.default_rng(3).integers(-3, 4, exact.shape))
+    start = np.zeros((400, 2))
+    fitted = [LEARNERS["logistic"].fit(x, Y, start, (0.06,), 0)(x, start) for x in (exact, noisy)]
+    np.testing.assert_allclose(*fitted, atol=1e-6)
