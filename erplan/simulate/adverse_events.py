@@ -1,7 +1,7 @@
 """A trial like that of the adverse-event paper: persistent grades of edema, driven by albumin, age and recent dose.
 
 The sizes are the paper's (Amato et al. 2024): 612 patients on 500 mg, with 20 fixed and 34 time-varying covariates.
-The other constants were chosen so that about six visits in seven keep their grade, and grades 3 and 4 are rare.
+The other constants are invented. With them about six visits in seven keep their grade, and grades 3 and 4 are rare.
 """
 
 from typing import Literal

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 
-# Shallow trees and slow learning, chosen by cross-validated log loss on pbcseq and four other sets of visits.
+# Shallow trees and slow learning, fixed while the learners were compared on pbcseq and four other sets of visits.
 _SHAPE = {"max_depth": 2, "eta": 0.06, "min_child_weight": 4, "subsample": 0.6, "colsample_bytree": 0.5}
 _BINS = 32
 

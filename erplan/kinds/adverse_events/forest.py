@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-# These four were chosen by cross-validated log loss, on pbcseq and four other sets of visits.
+# These four are not tuned. They were fixed while the learners were compared on pbcseq and four other sets of visits.
 TREES = 120
 LEAST_LEAF = 3
 MOST_ROWS_PER_TREE = 2500  # also holds a tree's size and time constant in a large trial

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, ndtri, softmax
 from erplan.precision import with_exact_ties
 
 _CENTILES = np.linspace(0, 1, 41)  # every 2.5%, which caps a normal score at about 2.25
-_DEPARTURE = 0.35  # chosen by cross-validated log loss, on pbcseq and four other sets of visits
+_DEPARTURE = 0.35  # fixed while the learners were compared on pbcseq and four other sets of visits
 
 
 @dataclass(frozen=True)
