@@ -12,6 +12,7 @@ import polars as pl
 from erplan.features.columns import TIME_ON_TREATMENT
 from erplan.kinds.adverse_events import terms
 from erplan.kinds.adverse_events.alerts import add_alerts
+from erplan.kinds.adverse_events.baselines import carried_forward, unsmoothed_table
 from erplan.kinds.adverse_events.drivers import ExplainedVisits
 from erplan.kinds.adverse_events.explanation import FoldExplainer, FoldExplanation
 from erplan.kinds.adverse_events.forecast import Forecast
@@ -47,11 +48,11 @@ def analyse(options: AdverseEventsOptions, prepared: PreparedVisits, seed: Seed)
     scorecard = Scorecard(results, grades, options.confidence)
     forecasts = _with_carry_forward(search.out_of_sample(choices), visits, prepared)
     _add_performance(scorecard, forecasts, options, prepared, seed / "performance")
+    shares = [unsmoothed_table(visits[data.folds != f], visits[data.folds == f], len(grades)) for f in search.folds]
+    scorecard.add_gain_over_unsmoothed(forecasts[SELECTED], data.gathered(shares), terms.DEVELOPMENT)
     _add_choice(results, final, choices)
-    markov = data.refit(MARKOV_TABLE, np.ones(len(visits), bool), seed)
-    for cohort, held_out in prepared.held_out.items():
-        predicted = {SELECTED: predictor(held_out.features.frame), MARKOV: markov(held_out.features.frame)}
-        scorecard.add_within(_with_carry_forward(predicted, held_out, prepared), seed / cohort, group=cohort)
+    _add_held_out(scorecard, predictor, data, prepared, seed)
+
     explained = ExplainedVisits.of(explanations, visits.values, grades)
     explained.add_importance(results)
     explained.add_directions(results)
@@ -107,18 +108,22 @@ def _forecast(probabilities: np.ndarray, visits: VisitPairs) -> Forecast:
 
 def _with_carry_forward(predicted: dict[str, np.ndarray], visits: VisitPairs, prepared: PreparedVisits) -> Forecasts:
     """The selected model and the two baselines come first."""
-    carried = np.eye(len(prepared.description.levels))[_commonest_grades(prepared)[visits.current]]
+    carried = carried_forward(prepared.development, visits, len(prepared.description.levels))
     in_order = {SELECTED: predicted[SELECTED], MARKOV: predicted[MARKOV], CARRY_FORWARD: carried} | predicted
     return {method: _forecast(probabilities, visits) for method, probabilities in in_order.items()}
 
 
-def _commonest_grades(prepared: PreparedVisits) -> np.ndarray:
-    """The grade that each known one is carried forward as: itself, or for an episode under way the commonest."""
-    visits = prepared.development
-    commonest = np.arange(len(prepared.known_grades))
-    for known in np.unique(visits.current):
-        commonest[known] = np.bincount(visits.recorded[visits.current == known]).argmax()
-    return commonest
+def _add_held_out(
+    scorecard: Scorecard, predictor: GradePredictor, data: Development, prepared: PreparedVisits, seed: Seed
+) -> None:
+    """The final model, in the external cohort and in later follow-up."""
+    markov = data.refit(MARKOV_TABLE, np.ones(len(data.y), bool), seed)
+    for cohort, visits in prepared.held_out.items():
+        predicted = {SELECTED: predictor(visits.features.frame), MARKOV: markov(visits.features.frame)}
+        forecasts = _with_carry_forward(predicted, visits, prepared)
+        scorecard.add_within(forecasts, seed / cohort, group=cohort)
+        shares = unsmoothed_table(prepared.development, visits, data.grades)
+        scorecard.add_gain_over_unsmoothed(forecasts[SELECTED], shares, cohort)
 
 
 def _add_performance(

@@ -1,7 +1,7 @@
 """The rows that say how well each model predicts."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
@@ -39,6 +39,10 @@ class Scorecard:
         """The selected model and the baselines, in a held-out cohort or a subgroup."""
         for method in (SELECTED, MARKOV, CARRY_FORWARD):
             self._add_scores(terms.WITHIN, method, forecasts, Confusion.of(forecasts[method], seed.rng()), **place)
+
+    def add_gain_over_unsmoothed(self, selected: Forecast, shares: np.ndarray, cohort: str) -> None:
+        gain = selected.gain_over(replace(selected, probabilities=shares)).tested(self.confidence)
+        self.results.add(SELECTED, terms.GAIN_OVER_UNSMOOTHED, gain, group=cohort)
 
     def add_subgroups(self, forecasts: Forecasts, covariate: pl.Series, seed: Seed) -> None:
         for level, rows in levels_or_terciles(covariate):

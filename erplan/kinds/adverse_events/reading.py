@@ -3,14 +3,21 @@
 from erplan.kinds.adverse_events import terms
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
 from erplan.report.sentences import Sentences
-from erplan.report.view import View
+from erplan.report.view import Entry, View
 
 AdverseEvents = View[AdverseEventsOptions]
 SENTENCES = Sentences(__file__)
 
 
-def beats_markov(view: AdverseEvents) -> bool:
-    return view.one(terms.OVERALL.gain, method=terms.SELECTED)["lower"] > 0
+def gain_in(view: AdverseEvents, cohort: str) -> Entry:
+    if cohort == terms.DEVELOPMENT:
+        return view.one(terms.OVERALL.gain, method=terms.SELECTED)
+    return view.one(terms.WITHIN.gain, group=cohort)
+
+
+def beats_markov(view: AdverseEvents, cohort: str = terms.DEVELOPMENT) -> bool:
+    """With its smoothing, and without."""
+    return gain_in(view, cohort)["lower"] > 0 and view.one(terms.GAIN_OVER_UNSMOOTHED, group=cohort)["lower"] > 0
 
 
 def covariates_help(view: AdverseEvents) -> bool:

@@ -10,6 +10,7 @@ from erplan.kinds.adverse_events.reading import (
     beats_markov,
     covariates_help,
     drivers,
+    gain_in,
     in_words,
 )
 from erplan.kinds.adverse_events.terms import CARRY_FORWARD, MARKOV, OVERALL, SELECTED, WITHIN
@@ -58,7 +59,8 @@ def _verdict(view: AdverseEvents) -> str:
         "verdict",
         options=view.options,
         column_label=view.description.titles.get(view.options.grade),
-        gain=view.one(OVERALL.gain, method=SELECTED),
+        gain=gain_in(view, terms.DEVELOPMENT),
+        is_better=beats_markov(view),
         selected=view.one(OVERALL.log_loss, method=SELECTED),
         markov=view.one(OVERALL.log_loss, method=MARKOV),
     )
@@ -123,9 +125,14 @@ def _rises(view: AdverseEvents) -> Iterator[str]:
 
 def _held_out(view: AdverseEvents) -> Iterator[str]:
     for cohort in (terms.EXTERNAL, terms.FOLLOW_UP):
-        gain = view.one(WITHIN.gain, group=cohort)
+        gain = gain_in(view, cohort)
         if gain:
             visits = view.one(WITHIN.log_loss, method=SELECTED, group=cohort)["n"]
             yield SENTENCES.text(
-                "held_out", options=view.options, is_external=cohort == terms.EXTERNAL, visits=visits, gain=gain
+                "held_out",
+                options=view.options,
+                is_external=cohort == terms.EXTERNAL,
+                visits=visits,
+                gain=gain,
+                is_better=beats_markov(view, cohort),
             )

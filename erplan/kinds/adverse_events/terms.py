@@ -56,6 +56,7 @@ WITHIN = ScoreTerms(
     Term("weighted_f1_within", _LIMITS),
     Term("macro_f1_within", _LIMITS),
 )
+GAIN_OVER_UNSMOOTHED = Term("gain_over_unsmoothed", TESTED)
 PRECISION = Term("precision", _LIMITS)
 RECALL = Term("recall", _LIMITS)
 

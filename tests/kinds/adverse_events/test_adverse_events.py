@@ -111,6 +111,16 @@ def test_with_covariates_that_are_noise_the_report_claims_no_gain(run, plan_of):
     assert "no better than the current grade alone" in found.findings and "albumin" not in found.findings
 
 
+def test_no_gain_is_claimed_for_undoing_the_markov_tables_smoothing(run, plan_of):
+    """Six patients leave grade 0 at random, and nobody leaves grade 1."""
+    visits = pl.DataFrame({"id": range(24)}).join(pl.DataFrame({"day": range(8)}), how="cross")
+    grade = (pl.col("id") < 6) & (pl.col("day") > pl.col("id"))
+    keys = {"time": "day", "grade": "grade", "learners": "xgboost", "history": False}
+    found = run(plan_of("adverse_events", subject="id", **keys), data={"trial": visits.with_columns(grade=1 * grade)})
+    assert found("gain", "lower", method="selected") > 0
+    assert "no better than the current grade alone" in found.findings and "does not hold" in found.findings
+
+
 def test_pbcseq_edema_is_predicted_a_tenth_better_than_by_markov(run, shared_plan):
     plan = shared_plan("pbcseq.toml", "pbcseq")
     plan["analyses"]["edema"]["engineerings"] = "actual"
