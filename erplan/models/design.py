@@ -64,20 +64,22 @@ class Covariates:
         """Centred and scaled, which changes no contrast of a model with an intercept or a baseline hazard."""
         return Design(standardised(self.x, self.x), self.columns)
 
-    def typical_row(self) -> np.ndarray:
+    def typical_row(self, rows: np.ndarray | None = None) -> np.ndarray:
         """The row of `design` at which least-squares means are taken, as in SAS and emmeans.
 
         A number is at its mean, and the levels of a factor have equal weight. Where one factor is nested in another,
-        as sites are in regions, each region's weight is shared equally among its sites.
+        as sites are in regions, each region's weight is shared equally among its sites. With `rows`, which may repeat,
+        the means and the levels are those of these rows.
         """
-        if not len(self.x):
+        used = self if rows is None else self[rows]
+        if not len(used.x):
             return np.zeros(len(self.columns))
-        row = self.x.mean(axis=0)
-        factors = self._factors()
+        row = used.x.mean(axis=0)
+        factors = used._factors()
         for variable, codes in factors.items():
             patient_weights = _level_weights(codes, list(factors.values()))[codes] / np.bincount(codes)[codes]
             own = self._indicators(variable)
-            row[own] = patient_weights @ self.x[:, own]
+            row[own] = patient_weights @ used.x[:, own]
         return standardised(row, self.x)
 
     def _indicators(self, variable: str) -> list[int]:

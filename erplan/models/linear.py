@@ -4,6 +4,8 @@ statsmodels' OLS gives a number for a contrast that is not estimable, and no HC3
 a category. Both happen in real trials.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from erplan.inference.joint import Estimates
@@ -12,6 +14,38 @@ from erplan.models.design import Column, Design
 
 _ALIASED = 1e-9  # of the largest singular value
 _ROUNDING = 1e-12  # of the largest outcome
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """X = U D V', without the singular values that are zero. Their columns of V are the `free` directions."""
+
+    u: np.ndarray
+    d: np.ndarray
+    v: np.ndarray
+    free: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> "Decomposition":
+        n, p = x.shape
+        padded = np.vstack([x, np.zeros((max(p - n, 0), p))])  # so that V is whole, with fewer patients than columns
+        u, d, v_transposed = np.linalg.svd(padded, full_matrices=False)
+        kept = d > _ALIASED * d.max()
+        return cls(u[:n, kept], d[kept], v_transposed[kept].T, v_transposed[~kept].T)
+
+    @property
+    def pseudo_inverse(self) -> np.ndarray:
+        """(X'X)^- X'."""
+        return (self.v / self.d) @ self.u.T
+
+    @property
+    def bread(self) -> np.ndarray:
+        """(X'X)^-."""
+        return (self.v / self.d**2) @ self.v.T
+
+    @property
+    def df(self) -> int:
+        return len(self.u) - len(self.d)
 
 
 def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estimates[Column]:
@@ -23,16 +57,12 @@ def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estima
     """
     x = design.matrix
     n, p = x.shape
-    padded = np.vstack([x, np.zeros((max(p - n, 0), p))])  # so that V is whole, with fewer patients than columns
-    u, d, v_transposed = np.linalg.svd(padded, full_matrices=False)
-    kept = d > _ALIASED * d.max()
-    u = u[:n, kept]
-    v = v_transposed[kept].T
-    b = v @ (y @ u / d[kept])
-    bread = (v / d[kept] ** 2) @ v.T
-    free = v_transposed[~kept].T
+    decomposition = Decomposition.of(x)
+    b = decomposition.v @ (y @ decomposition.u / decomposition.d)
+    bread = decomposition.bread
+    free = decomposition.free
 
-    df = n - int(kept.sum())
+    df = decomposition.df
     residuals = y - x @ b
     residuals[np.abs(residuals) <= _ROUNDING * np.abs(y).max(initial=0)] = 0
     if df == 0 or not residuals.any():
@@ -40,6 +70,6 @@ def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estima
     s_squared = residuals @ residuals / df
     if not robust:
         return Estimates(design.columns, b, s_squared * bread, df, free)
-    one_minus_h = 1 - (u**2).sum(axis=1)
+    one_minus_h = 1 - (decomposition.u**2).sum(axis=1)
     own_sd = np.divide(residuals, one_minus_h, out=np.full(n, np.sqrt(s_squared)), where=one_minus_h > 1e-10)
     return Estimates(design.columns, b, sandwich(bread, x * own_sd[:, None]), df, free)

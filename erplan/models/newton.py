@@ -40,19 +40,24 @@ class Maximum(Generic[Label]):
 
 
 def maximise(
-    log_likelihood: Callable[[np.ndarray], LogLikelihood], start: np.ndarray, labels: Sequence[Label]
+    log_likelihood: Callable[[np.ndarray], LogLikelihood],
+    start: np.ndarray,
+    labels: Sequence[Label],
+    most_steps: int = _MOST_STEPS,
+    tolerance: float = _CONVERGED,
 ) -> Maximum[Label]:
     """Repeat b <- b + I^-1 U, halving any step that lowers the likelihood.
 
     Where the maximum is at infinity, as under separation, b runs off in some direction until the likelihood is flat
     there. The other directions converge meanwhile, so every finite contrast has its limiting value.
 
-    The coefficients must be of order 1; see `design.standardised`.
+    The coefficients must be of order 1; see `design.standardised`. The fit has converged once U' I^-1 U, the squared
+    length of a step in standard errors, is below `tolerance`.
     """
     b = start
     with np.errstate(all="ignore"):  # a step that overflows is halved like any other bad one
         current = log_likelihood(b)
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             step = _newton_step(current, b)
             expected_gain = current.score @ step
             for _ in range(_MOST_HALVINGS):
@@ -64,7 +69,7 @@ def maximise(
                 break
             b = b + step
             current = trial
-            if expected_gain < _CONVERGED:
+            if expected_gain < tolerance:
                 return Maximum(_at_maximum(labels, b, current.information), current.value)
     size = len(start)
     return Maximum(Estimates(tuple(labels), b, np.zeros((size, size)), free=np.eye(size)), np.nan)

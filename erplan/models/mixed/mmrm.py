@@ -1,0 +1,153 @@
+"""The mixed model for repeated measures (MMRM): y_i ~ N(X_i b, S), of which some visits are missed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from erplan.models.mixed import covariance
+from erplan.models.mixed.layout import Layout, Rank
+from erplan.models.mixed.reml import Gls, RemlFit, climb, fit_reml
+from erplan.models.mixed.visit_layout import PatientRows
+
+NO_VARIATION = "the model leaves no variation in the outcomes from which to estimate it"
+NOT_CONVERGED = "its likelihood reached no maximum at a positive definite covariance"
+NOT_IDENTIFIED = "the visits observed do not determine all its parameters"
+
+_ROUNDING = 1e-12  # of the largest outcome
+_EM_STEPS = 5  # these only find a start
+_REFIT_STEPS = 15  # after these a refit starts again, as a fit of its own
+# A refit ends after a step of this squared length in standard errors, and is then nearer still. The first keeps the
+# jackknife's standard errors to five digits. The second is small beside a draw's own distance of 1 in each parameter.
+_JACKKNIFE_TOLERANCE = 1e-6
+_DRAW_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Arrays with a row for each patient. `outcomes` has a column for each visit, and NaN where that was missed.
+
+    Covariates `by_visit` have a coefficient at each visit, and `common` ones have one for all visits. `positions` are
+    the visits' places in the schedule.
+    """
+
+    outcomes: np.ndarray
+    by_visit: np.ndarray
+    common: np.ndarray
+    positions: np.ndarray
+
+    def means(self, b: np.ndarray) -> np.ndarray:
+        """X_i b, for each patient at every visit."""
+        return self.by_visit @ self.by_visit_part(b) + (self.common @ b[self._split :])[:, None]
+
+    def by_visit_part(self, b: np.ndarray) -> np.ndarray:
+        """The coefficients of `by_visit`, with a row for each covariate and a column for each visit."""
+        return b[: self._split].reshape(-1, len(self.positions))
+
+    def design_at(self, by_visit: np.ndarray, common: np.ndarray) -> np.ndarray:
+        """X of a patient with these covariates."""
+        visits = len(self.positions)
+        return np.hstack([np.kron(by_visit, np.eye(visits)), np.tile(common, (visits, 1))])
+
+    @property
+    def _split(self) -> int:
+        return self.by_visit.shape[1] * len(self.positions)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """b and S. The data leave b undetermined along each column of `free`."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    free: np.ndarray
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One structure's fit, or else the `reason` that there is none."""
+
+    structure: str
+    fit: RemlFit | None
+    reason: str = ""
+
+
+class Mmrm:
+    """The fits are of the residuals from ordinary least squares, so that sums of squares lose no digits to the mean.
+
+    A fit's own coefficients are therefore to be added to `offset`, as `parameters` does.
+    """
+
+    def __init__(self, data: Measurements) -> None:
+        self.data = data
+        raw = PatientRows(data.by_visit, data.common, data.outcomes).layout
+        self.rank = raw.rank
+        self.offset = Gls(raw, np.eye(len(data.positions)), self.rank).coefficients
+        self._residuals = data.outcomes - data.means(self.offset)
+        self._residuals[np.abs(self._residuals) <= _ROUNDING * np.nanmax(np.abs(data.outcomes))] = 0
+        self._rows = PatientRows(data.by_visit, data.common, self._residuals)
+
+    def attempts(self, structures: Sequence[str]) -> Iterator[Attempt]:
+        """Each structure's fit in turn, made when it is asked for."""
+        layout = self._rows.layout
+        if layout.observations <= len(self.rank.kept) or not np.nan_to_num(self._residuals).any():
+            yield from (Attempt(structure, None, NO_VARIATION) for structure in structures)
+            return
+        start = self._start(layout)
+        for structure in structures:
+            yield self._attempt(structure, layout, self.rank, start)
+
+    def parameters(self, gls: Gls) -> Parameters:
+        return Parameters(self.offset + gls.coefficients, gls.covariance, gls.rank.free)
+
+    def without(self, patient: int, whole: Attempt) -> Parameters | None:
+        """The fit to everybody else. None if that does not converge."""
+        layout = self._rows.without(patient)
+        found = self._refitted(whole, layout, layout.rank, _JACKKNIFE_TOLERANCE)
+        return None if found is None else self.parameters(found.gls)
+
+    def drawn(self, whole: Attempt, rng: np.random.Generator) -> Parameters | None:
+        """A draw from the approximate posterior. None if its fit does not converge.
+
+        S is the fit to a Bayesian bootstrap sample (Rubin 1981), which reweights the patients and so loses no site or
+        visit. Given S, b has its exact posterior under a flat prior, N(b(S), Phi(S)).
+        """
+        patients = len(self._residuals)
+        weights = patients * rng.dirichlet(np.ones(patients))
+        found = self._refitted(whole, self._rows.weighted(weights), self.rank, _DRAW_TOLERANCE)
+        if found is None:
+            return None
+        gls = Gls(self._rows.layout, found.at.matrix, self.rank)
+        kept = self.rank.kept
+        error = np.zeros(len(self.offset))
+        error[kept] = np.linalg.cholesky(gls.phi[np.ix_(kept, kept)]) @ rng.standard_normal(len(kept))
+        given = self.parameters(gls)
+        return replace(given, coefficients=given.coefficients + error)
+
+    def _attempt(self, structure: str, layout: Layout, rank: Rank, start: np.ndarray) -> Attempt:
+        fit = fit_reml(layout, rank, partial(covariance.of_visits, structure, self.data.positions), start)
+        if fit is None:
+            return Attempt(structure, None, NOT_CONVERGED)
+        return Attempt(structure, None, NOT_IDENTIFIED) if fit.theta.undetermined() else Attempt(structure, fit)
+
+    def _refitted(self, whole: Attempt, layout: Layout, rank: Rank, tolerance: float) -> RemlFit | None:
+        """The fit to a resample, by scoring from the whole trial's."""
+        fit = whole.fit
+        assert fit is not None
+        start = fit.theta.values
+        found = climb(layout, rank, fit.parametrisation, start, Gls.scoring_information, _REFIT_STEPS, tolerance)
+        if found and found.converged:
+            return found
+        return self._attempt(whole.structure, layout, rank, fit.at.matrix).fit
+
+    def _start(self, layout: Layout) -> np.ndarray:
+        """From the residuals' variances, steps of the EM algorithm for an unstructured S: S + (2 / n) S (dl/dS) S."""
+        variances = np.nanmean(self._residuals**2, axis=0)
+        start = np.diag(np.where(variances > 0, variances, variances.mean()))
+        for _ in range(_EM_STEPS):
+            following = start + 2 / layout.counts.sum() * start @ Gls(layout, start, self.rank).gradient @ start
+            if not covariance.is_positive_definite(following):
+                break
+            start = following
+        return start
