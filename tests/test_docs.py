@@ -83,8 +83,12 @@ def test_the_analysis_on_each_kinds_page_runs(page, data, run):
     sorted([*ROOT.glob("plans/*.toml"), *ROOT.glob("erplan/kinds/*/starter.toml")]),
     ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
-def test_every_example_plan_and_starter_runs(plan, run):
+def test_every_example_plan_and_starter_runs(plan, run, request):
     keys = tomllib.loads(plan.read_text("utf-8"))
+    if plan.stem == "cdisc_pilot":  # tests/kinds/summary runs it whole
+        request.getfixturevalue("shared_data")
+        assert set(erplan.check(plan).prepared) == set(keys["analyses"])
+        return
     assert set(erplan.check(plan).prepared) == set(keys["analyses"])
     assert runs_small(keys, run)
 

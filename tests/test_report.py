@@ -100,7 +100,7 @@ def test_decimal_points_line_up():
     rows = aligned_rows(Table("t", "", ["", "n"], [["", cell] for cell in cells]))
     assert [row.cells[0].text.rstrip() for row in rows] == [
         "   86",
-        "   75.2  (8.6)",
+        "   75.2 (8.6)",
         "   -0.5 (12.1)",
         "    6  (7.0%)",
         "   22 (26.2%)",

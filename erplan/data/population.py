@@ -50,7 +50,18 @@ class Population:
         return replace(table, frame=frame, rows=table.rows.clone().extend_constant(None, len(absent)))
 
     def slices(self, parameter: str | None, visit: str | None) -> list["Slice"]:
-        """The population once for each parameter and visit that occur together, in the order of their levels."""
+        """The population once for each of its `occasions`."""
+        if not (parameter or visit) or not len(self.rows):
+            return [Slice(None, None, self)]
+        slices = []
+        for occasion in self.occasions(parameter, visit):
+            rows = replace(self.rows, frame=self.rows.frame[occasion.rows], rows=self.rows.rows[occasion.rows])
+            roster = self.roster.of_parameter(parameter, occasion.parameter) if parameter else self.roster
+            slices.append(Slice(occasion.parameter, occasion.visit, Population(rows, roster)))
+        return slices
+
+    def occasions(self, parameter: str | None, visit: str | None) -> list["Occasion"]:
+        """Each parameter and visit that occur together, in the order of their levels."""
         keys = {}
         for key, name in (("parameter", parameter), ("visit", visit)):
             with keyed(key):
@@ -59,19 +70,21 @@ class Population:
                     if name
                     else pl.repeat(None, len(self.rows), eager=True, dtype=pl.String)
                 )
-        if not (parameter or visit) or not len(self.rows):
-            return [Slice(None, None, self)]
         groups = pl.DataFrame(keys).with_row_index().group_by(*keys).agg("index").sort(*keys)
         if len(groups) > MOST_SLICES:
             raise Refusal(
                 f"There are more than {MOST_SLICES:,} parameters and visits. Name columns of labels, or filter."
             )
-        slices = []
-        for (own_parameter, own_visit), index in zip(groups.select(*keys).iter_rows(), groups["index"]):
-            rows = replace(self.rows, frame=self.rows.frame[index], rows=self.rows.rows[index])
-            roster = self.roster.of_parameter(parameter, own_parameter) if parameter else self.roster
-            slices.append(Slice(own_parameter, own_visit, Population(rows, roster)))
-        return slices
+        return [Occasion(own[0], own[1], rows) for own, rows in zip(groups.select(*keys).iter_rows(), groups["index"])]
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """`rows` are the positions of a parameter's rows at a visit. A label is None where the plan has no such key."""
+
+    parameter: str | None
+    visit: str | None
+    rows: pl.Series
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from erplan.plan.schema import Plan
 MOST_BYTES = 2_000_000
 _NAME_RULE = f"A name has up to {LONGEST_NAME} letters, digits, _ and -, because it also names a folder. Rename it."
 # The location of one of pydantic's errors also names the branch of a union that failed, which is no key of the plan.
-_NO_KEY = re.compile(r"function-.*|literal\[.*|\[key\]|str|NamedPopulation")
+_NO_KEY = re.compile(r"function-.*|literal\[.*|\[key\]|str|NamedPopulation|PooledGrades")
 
 Model = TypeVar("Model", bound=BaseModel)
 

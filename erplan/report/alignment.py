@@ -4,7 +4,6 @@ Browsers have no decimal tab, and Word and LibreOffice put theirs at different p
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ WIDEST_NUMBER = 44  # characters; a longer cell is a sentence, and may wrap
 
 _WHOLE = r"-?(?:[\dx]+(?:,[\dx]{3})*|NE|NR)"  # a shell has x for each digit
 _UP_TO_THE_POINT = re.compile(rf"[(<>]?{_WHOLE}(?!\w)")
-_WITH_ONE_IN_BRACKETS = re.compile(rf"({_WHOLE})(\S*) (\({_WHOLE})([^\s,]*\))")
+_COUNT_AND_SHARE = re.compile(rf"({_WHOLE}) (\({_WHOLE})([^\s,]*\))")
 
 
 @dataclass(frozen=True)
@@ -61,16 +60,11 @@ def _aligned(column: Sequence[str]) -> list[Cell]:
 
 
 def _with_brackets_aligned(texts: Sequence[str]) -> dict[str, str]:
-    """Among cells of one form, such as `6 (7.0%)` and `22 (26.2%)`, the numbers in brackets line up too."""
-    forms = defaultdict(list)
-    for text in texts:
-        parts = _WITH_ONE_IN_BRACKETS.fullmatch(text)
-        if parts:
-            forms[len(parts[2]), len(parts[4])].append(parts)
+    """Among counts, such as `6 (7.0%)` and `22 (26.2%)`, the numbers in brackets line up too."""
+    counts = list(filter(None, map(_COUNT_AND_SHARE.fullmatch, texts)))
+    width = max((len(parts[2]) for parts in counts), default=0)
     spaced = {text: text for text in texts}
-    for members in forms.values():
-        width = max(len(parts[3]) for parts in members)
-        for parts in members:
-            first, its_decimals, second, rest = parts.groups()
-            spaced[parts.string] = f"{first}{its_decimals} {second.rjust(width)}{rest}"
+    for parts in counts:
+        count, whole_part, rest = parts.groups()
+        spaced[parts.string] = f"{count} {whole_part.rjust(width)}{rest}"
     return spaced

@@ -37,6 +37,11 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{fixed(100 * share, decimals)}%" if math.isfinite(share) else NOT_ESTIMABLE
 
 
+def count_with_percent(n: float, percentage: float) -> str:
+    """As in `12 (14.0%)`. A count of none stands alone."""
+    return f"{number(n)} ({fixed(percentage, 1)}%)" if n else "0"
+
+
 def p_value(p: float) -> str:
     if p < 0.0001:
         return "<0.0001"

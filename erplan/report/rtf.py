@@ -173,10 +173,10 @@ def _heading_rows(panel: Panel) -> list[str]:
     rows = []
     if table.spans:
         spans = paging.covered(table.spans_of_all_columns)
-        layout = [
-            rf"\clvertalb{above}{below if span.heading else ''}\cellx{edges[own.stop - 1]}" for span, own in spans
-        ]
-        rows.append(_row(panel, [r"\trhdr", *layout], [heading(span.heading, r"\qc") for span, _ in spans]))
+        underlined = rf"\qc\brdrb{_RULE}"  # the paragraph and not the cell, so that the rules of two spans do not join
+        layout = [rf"\clvertalb{above}\cellx{edges[own.stop - 1]}" for _, own in spans]
+        cells = [heading(span.heading, underlined if span.heading else "") for span, _ in spans]
+        rows.append(_row(panel, [r"\trhdr", *layout], cells))
     layout = [rf"\clvertalb{'' if table.spans else above}{below}\cellx{edge}" for edge in edges]
     cells = [heading(text, r"\ql" if j < table.stubs else r"\qc") for j, text in enumerate(table.columns)]
     return [*rows, _row(panel, [r"\trhdr", *layout], cells)]

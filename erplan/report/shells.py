@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from erplan.record import Description
+from erplan.plan.common import Options
+from erplan.plan.schema import Plan
+from erplan.record import Description, Variable
 from erplan.report.blocks import Table
 from erplan.report.view import Entry, View, ViewOptions
 from erplan.results import Term, stack
 
-_SAMPLES = {"population": 88, "n": 88, "events": 88, "competing": 88, "df": 88, "percent": 88.8, "se": 0.88}
+_COUNTS = ("population", "n", "events", "competing", "df", "missing", "evaluated")
+_SAMPLES = dict.fromkeys(_COUNTS, 88.0) | {"percent": 88.8, "se": 0.88, "time_at_risk": 88.8}
 
 
 class EmptyView(View[ViewOptions]):
@@ -30,6 +33,19 @@ class EmptyView(View[ViewOptions]):
 
     def within(self, **labels: str) -> "EmptyView[ViewOptions]":
         return self
+
+
+def as_planned(plan: Plan, options: Options) -> Description:
+    """What the plan alone says of an analysis's columns: their labels, which are categories, and the arms."""
+    name = getattr(options, "data", None) or plan.study.subjects
+    titles: dict[str, str] = {}
+    levels: dict[str, tuple[str, ...]] = {}
+    for data in (plan.data[own] for own in (plan.study.subjects, name) if own in plan.data):
+        titles |= data.labels
+        levels |= dict.fromkeys(data.categorical, ("Each category",)) | data.levels
+    arms = next((levels[column] for column in options.unblinding_columns[:1] if column in levels), ())
+    categories = tuple(Variable(column, own, missing=0) for column, own in levels.items())
+    return Description((), covariates=categories, levels=arms if len(arms) > 1 else (), titles=titles)
 
 
 def as_shell(table: Table) -> Table:

@@ -69,7 +69,7 @@ class View(Generic[ViewOptions]):
         names = tuple(labels)
         if (term, names) not in self._indexes:  # a large table asks thousands of times by the same labels
             index = self._indexes[term, names] = {}
-            for entry in self._entries(term):
+            for entry in self.all(term) if names else self._entries(term):
                 index.setdefault(tuple(getattr(entry, name) for name in names), []).append(entry)
         return list(self._indexes[term, names].get(tuple(labels.values()), ()))
 

@@ -15,6 +15,7 @@ from erplan.report.blocks import Figure, Section, Table
 from erplan.report.exhibits import Exhibit, exhibits
 from erplan.report.html import BLINDED, Chapter, page
 from erplan.report.prose import SENTENCES
+from erplan.report.shells import as_planned
 from erplan.runner.output import Output
 from erplan.version import VERSION
 
@@ -117,7 +118,8 @@ def _results_chapter(output: Output, index: int, name: str) -> Chapter:
     basis = list(chapter.basis)
     if name in output.views and not output.manifest.blinded:
         view = output.views[name]
-        diagnostics = [shared_tables.covariates(view), shared_tables.independencies(view)]
+        covariates = shared_tables.covariates(view) if hasattr(view.options, "covariates") else None
+        diagnostics = [covariates, shared_tables.independencies(view)]
         basis += [Exhibit(table) for table in diagnostics if table]
     population = prose.population(output.plan, chapter.options, description.flow)
     blocks = exhibits(section.blocks, str(index), name, chapter.options, population)
@@ -136,7 +138,11 @@ def _section(output: Output, name: str) -> Section:
 
 def _shells(plan: Plan, name: str) -> list[Table]:
     options = plan.analyses[name]
-    return KINDS[options.kind].shells(options)
+    kind = KINDS[options.kind]
+    if kind.planned_shells:
+        return kind.planned_shells(options, as_planned(plan, options))
+    assert kind.shells
+    return kind.shells(options)
 
 
 def _with_contradictions(output: Output, chapters: Sequence[Chapter]) -> list[Chapter]:

@@ -15,6 +15,19 @@ put <- function(method, term, statistics, package, ..., at = NA, doubt = "") {
   rows[[sprintf("%09d", length(rows))]] <- entry
 }
 
+# As `put`, for many entries at once. `statistics` is a named list of equally long vectors, and labels are recycled.
+put_many <- function(method, term, statistics, package, ...) {
+  size <- sum(lengths(statistics))
+  if (!size) return()
+  labels <- list(arm = NA, versus = NA, group = NA, variable = NA, level = NA, parameter = NA, visit = NA)
+  labels <- lapply(modifyList(labels, list(...)), as.character)
+  values <- as.numeric(unlist(statistics, use.names = FALSE))
+  values[!is.finite(values)] <- NA
+  entry <- c(list(method = method, term = term, at = NA_real_, package = package, doubt = ""), labels)
+  entry <- c(lapply(entry, rep_len, size), list(statistic = rep(names(statistics), lengths(statistics)), value = values))
+  rows[[sprintf("%09d", length(rows))]] <- entry
+}
+
 unchecked <- new.env()
 
 # Says why a method's term is not recomputed.

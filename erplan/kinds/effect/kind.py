@@ -21,6 +21,6 @@ KIND = Kind(
     analyse=_analyse,
     section=section.section,
     method=section.method,
-    shells=section.shells,
+    planned_shells=section.shells,
     recompute=recompute,
 )

@@ -41,9 +41,9 @@ def method(options: EffectOptions, known: Description) -> list[str]:
     ]
 
 
-def shells(options: EffectOptions) -> list[Table]:
-    others = [arm for arm in options.arms if arm != options.control] or ["Each other arm"]
-    known = Description(options.methods or options.METHODS, levels=(options.control, *others))
+def shells(options: EffectOptions, planned: Description) -> list[Table]:
+    others = [arm for arm in options.arms or planned.levels if arm != options.control] or ["Each other arm"]
+    known = Description(options.methods or options.METHODS, levels=(options.control, *others), titles=planned.titles)
     view = EmptyView.of(options, known)
     parts = parts_of(view)
     subgroups = [block for block in _subgroups(parts[0]) if isinstance(block, Table)]

@@ -11,7 +11,16 @@ from erplan.record import OutcomeType
 from erplan.report.blocks import INDENT, Table, arm_heading
 from erplan.report.comparisons import Quantity, Writer
 from erplan.report.naming import outcome_name
-from erplan.report.numbers import NOT_ESTIMABLE, capitalised, decimals_for, fixed, level, number, p_value
+from erplan.report.numbers import (
+    NOT_ESTIMABLE,
+    capitalised,
+    count_with_percent,
+    decimals_for,
+    fixed,
+    level,
+    number,
+    p_value,
+)
 from erplan.report.view import Entry
 from erplan.results import Term
 from erplan.terms import DIFFERENCE, MEAN
@@ -202,11 +211,7 @@ def _patients(part: ShownPart) -> Iterator[Line]:
 def _events(part: ShownPart) -> Iterator[Line]:
     yield from _patients(part)
     counts = [part.patients(arm) for arm in part.arms]
-    yield Line("With the event, n (%)", [_count(entry["events"], entry["percent"]) for entry in counts])
-
-
-def _count(n: float, percent: float) -> str:
-    return f"{number(n)} ({fixed(percent, 1)}%)" if n else "0"
+    yield Line("With the event, n (%)", [count_with_percent(entry["events"], entry["percent"]) for entry in counts])
 
 
 def _rates(part: ShownPart) -> Iterator[Line]:
@@ -222,7 +227,7 @@ def _categories(part: ShownPart) -> Iterator[Line]:
     stated = part.view.options.outcome.levels or ["Each category"]
     for category in stated if part.is_shell else part.view.distinct(terms.SUMMARY, "level", variable=""):
         entries = [part.view.one(terms.SUMMARY, arm=arm, variable="", level=category) for arm in part.arms]
-        yield Line(category, [_count(entry["n"], entry["percent"]) for entry in entries])
+        yield Line(category, [count_with_percent(entry["n"], entry["percent"]) for entry in entries])
 
 
 def _survival(part: ShownPart) -> Iterator[Line]:

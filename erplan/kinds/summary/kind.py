@@ -4,6 +4,7 @@ from erplan.kinds.base import Kind
 from erplan.kinds.summary import section
 from erplan.kinds.summary.options import SummaryOptions
 from erplan.kinds.summary.prepare import PreparedSummary, prepare
+from erplan.kinds.summary.recompute import recompute
 from erplan.results import Results
 from erplan.seeds import Seed
 
@@ -20,5 +21,6 @@ KIND = Kind(
     analyse=_analyse,
     section=section.section,
     method=section.method,
-    shells=section.shells,
+    planned_shells=section.shells,
+    recompute=recompute,
 )

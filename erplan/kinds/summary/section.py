@@ -1,101 +1,91 @@
-"""Descriptive tables."""
+"""The report's descriptive tables, with their findings and their shells."""
 
+from dataclasses import replace
+
+from erplan.kinds.summary import cells, figures
+from erplan.kinds.summary.cells import SENTENCES, TOTAL, Summary
+from erplan.kinds.summary.event_tables import ShownEvents, event_tables
 from erplan.kinds.summary.options import SummaryOptions
-from erplan.record import Description
-from erplan.report.blocks import INDENT, Section, Table, shell
-from erplan.report.numbers import decimals_for, fixed, number, series
-from erplan.report.view import Entry, View
+from erplan.kinds.summary.variable_tables import (
+    decimals_of,
+    described,
+    numeric_variables,
+    variable_tables,
+    visits_by_parameter,
+)
+from erplan.record import Description, Variable
+from erplan.report.blocks import Figure, Section, Table
+from erplan.report.shells import EmptyView, as_shell
 
-Summary = View[SummaryOptions]
+_MOST_NAMED = 3  # terms or variables, in the findings
 
 
 def section(view: Summary) -> Section:
-    arms = [*view.description.levels, ""]
-    sizes = {arm: number(view.one("summary", arm=arm, variable="")["n"]) for arm in arms}
-    columns = [f"{arm or 'Total'} (N={size})" for arm, size in sizes.items()]
-    split = f": {series([f'{sizes[arm]} in {arm}' for arm in arms[:-1]])}" if arms[:-1] else ""
-    findings, tables = [f"There are {sizes['']} patients{split}."], []
-    if view.options.variables:
-        rows = [
-            row
-            for variable in view.description.covariates
-            for row in _described(view, variable.name, variable.levels, arms)
-        ]
-        note = "Percentages are of N. Quartiles follow SAS's default definition."
-        tables.append(
-            Table("summary", view.options.title or "Characteristics of the patients", ["", *columns], rows, [note])
-        )
+    blocks: list[Table | Figure | str] = [*_tables(view)]
+    findings = _variable_findings(view) if view.options.variables or view.options.shift else []
+    if view.options.visit:
+        blocks += figures.means_figures(view)
     if view.options.events:
-        tables.append(_events(view, columns))
-        shares = [
-            f"{_count(view.one('summary', arm=arm, variable='any event'))} {f'in {arm}' if arm else 'in all'}"
-            for arm in arms
-        ]
-        findings.append(f"At least one event occurred in {series(shares)}.")
-    return Section(findings, tables)
+        events = ShownEvents.of(view, view.options.events)
+        blocks += figures.differences_figures(events)
+        findings += _event_findings(events)
+    return Section(findings, blocks)
 
 
 def method(options: SummaryOptions, known: Description) -> list[str]:
-    events = " A subject counts once in each line of events, and the denominators come from the population." * bool(
-        options.events
+    return SENTENCES.paragraphs("method", options=options, events=options.events)
+
+
+def shells(options: SummaryOptions, planned: Description) -> list[Table]:
+    arms = options.arms or planned.levels
+    if not arms:
+        arms = (options.control, "Each other arm") if options.control and options.events else ("Each arm",)
+    stated = {variable.name: variable for variable in planned.covariates}
+    variables = [stated.get(name) or _by_its_name(name) for name in options.variables]
+    known = replace(planned, levels=arms if options.by else (), covariates=tuple(variables))
+    return [as_shell(table) for table in _tables(EmptyView.of(options, known))]
+
+
+def _by_its_name(name: str) -> Variable:
+    return Variable(name, ("Y",) if name.upper().endswith("FL") else (), missing=0)
+
+
+def _tables(view: Summary) -> list[Table]:
+    """The first is the one that the plan's title and number are of."""
+    tables = variable_tables(view)
+    if view.options.events:
+        tables += event_tables(ShownEvents.of(view, view.options.events))
+    first, *others = tables
+    return [replace(first, title=view.options.title or first.title), *others]
+
+
+def _variable_findings(view: Summary) -> list[str]:
+    """Who is described, and the means of the first numeric variables where there is only one of each."""
+    arms = view.description.levels
+    is_repeated = bool(view.options.parameter or view.options.visit)
+    names = [] if is_repeated else numeric_variables(view)[:_MOST_NAMED]
+    findings = SENTENCES.paragraphs(
+        "patients",
+        total=cells.population(view, TOTAL),
+        arms=[cells.population(view, arm) for arm in arms],
+        visits=visits_by_parameter(view) if is_repeated else {},
     )
-    return [f"Numbers are described by their mean, standard deviation and quantiles, and categories by counts.{events}"]
+    for name in names:
+        total, *by_arm = (described(view, name, arm, "", "") for arm in (TOTAL, *arms))
+        values = {"title": view.title(name), "total": total, "arms": by_arm, "decimals": decimals_of(view, name, "")}
+        findings += SENTENCES.paragraphs("mean", **values)
+    return findings
 
 
-def shells(options: SummaryOptions) -> list[Table]:
-    columns = ["", *(f"{arm} (N=xx)" for arm in [*(options.arms or ["Each arm"] * bool(options.by)), "Total"])]
-    title, width = options.title, len(columns) - 1
-    tables = [shell(title or "Characteristics of the patients", columns, options.variables, ["xx.x (xx.x)"] * width)]
-    events = [
-        shell(
-            title or "Subjects with events",
-            columns,
-            ["Any event", "Organ class", f"{INDENT}Term"],
-            ["xx (xx.x%)"] * width,
-        )
-    ]
-    return tables * bool(options.variables) + events * bool(options.events)
-
-
-def _count(entry: Entry) -> str:
-    return f"{number(entry['n'])} ({fixed(entry['percent'], 1)}%)" if entry["n"] else "0"
-
-
-def _described(view: Summary, name: str, levels: tuple[str, ...], arms: list[str]) -> list[list[str]]:
-    whole = [view.one("summary", arm=arm, variable=name, level="") for arm in arms]
-    lines = {
-        level: [_count(view.one("summary", arm=arm, variable=name, level=level)) for arm in arms] for level in levels
-    }
-    if not levels:
-        places = max(1, decimals_for(whole[-1]["sd"], 2))
-
-        def each(template: str, *statistics: str) -> list[str]:
-            return [template.format(*(fixed(entry[statistic], places) for statistic in statistics)) for entry in whole]
-
-        lines = {"n": [number(entry["n"]) for entry in whole], "Mean (SD)": each("{} ({})", "mean", "sd")}
-        lines |= {
-            "Median (Q1, Q3)": each("{} ({}, {})", "median", "q1", "q3"),
-            "Min, max": each("{}, {}", "min", "max"),
-        }
-    rows = [[view.title(name), *[""] * len(arms)], *([INDENT + label, *cells] for label, cells in lines.items())]
-    return rows + [[f"{INDENT}Missing", *(number(entry["missing"]) for entry in whole)]] * bool(whole[-1]["missing"])
-
-
-def _events(view: Summary, columns: list[str]) -> Table:
-    lines: dict[tuple[str, str], list[str]] = {}
-    for entry in view.all("summary"):
-        if entry["events"] >= 0:
-            lines.setdefault((entry.group, entry.level), []).append(_count(entry))
-    rows = [
-        [INDENT * bool(group and term) + (term or group or "Any event"), *cells]
-        for (group, term), cells in lines.items()
-    ]
-    where = (
-        f" Events are those where {view.options.events.where}."
-        if view.options.events and view.options.events.where
-        else ""
-    )
-    note = f"A subject counts once in each line. Percentages are of N. Lines are in order of total frequency.{where}"
-    return Table(
-        "events", view.options.title or "Subjects with events", ["Organ class and term", *columns], rows, [note]
+def _event_findings(events: ShownEvents) -> list[str]:
+    commonest = sorted(events.terms, key=lambda line: -line.entry(TOTAL)["n"])
+    excesses = {arm: [line for line in commonest if line.difference(arm)["lower"] > 0] for arm in events.compared_arms}
+    return SENTENCES.paragraphs(
+        "event_findings",
+        events=events,
+        arms=events.view.description.levels,
+        commonest=[line for line in commonest[:_MOST_NAMED] if line.entry(TOTAL)["n"]],
+        excesses=excesses if events.terms else {},
+        most_named=_MOST_NAMED,
+        patients=cells.population(events.view, TOTAL)["n"],
     )

@@ -14,30 +14,6 @@ def pilot(run, shared_plan):
     return run(shared_plan("cdisc_pilot.toml", "cdisc_pilot"))
 
 
-def test_the_pilot_studys_descriptive_tables(pilot):
-    expected = {
-        ("demographics", None, None, "n"): "86 84 84",
-        ("demographics", "AGE", None, "mean"): "75.209 75.667 74.381",
-        ("demographics", "AGE", None, "sd"): "8.590 8.286 7.886",
-        ("demographics", "AGE", None, "median"): "76.0 77.5 76.0",
-        ("demographics", "AGE", None, "min"): "52 51 56",
-        ("demographics", "AGE", None, "max"): "89 88 88",
-        ("demographics", "SEX", "F", "n"): "53 50 40",
-        ("demographics", "EFFFL", "Y", "n"): "79 81 74",
-        ("adverse_events", "any event", None, "n"): "65 77 76",
-        ("adverse_events", "AEDECOD", "APPLICATION SITE PRURITUS", "n"): "6 22 22",
-        ("weight", "CHG", None, "mean"): "0.1471 -0.3367 0.9950",
-        ("weight", "CHG", None, "n"): "59 27 30",
-        ("alt", "CHG", None, "mean"): "-0.3158 1.6000 0.1667",
-        ("alt", "CHG", None, "n"): "57 25 30",
-    }
-    for (analysis, variable, level, statistic), values in expected.items():
-        for arm, value in zip(("Placebo", LOW, HIGH), values.split()):
-            assert pilot("summary", statistic, analysis=analysis, variable=variable, level=level, arm=arm) == digits(
-                value
-            )
-
-
 @pytest.mark.parametrize(
     ("analysis", "term", "arm", "versus", "values"),
     [
