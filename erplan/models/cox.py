@@ -56,7 +56,7 @@ class Stratum:
         ties: Ties,
     ) -> None:
         self.rows = rows
-        self.x = x
+        self.x = x - x.mean(axis=0)  # changes no estimate, and keeps rounding error out of what the baseline absorbs
         self.weights = weights
         self.risk_sets = risk_sets
         self.event_rows = np.flatnonzero(event)[np.argsort(time[event], kind="stable")]

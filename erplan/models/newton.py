@@ -69,7 +69,7 @@ def maximise(
                 break
             b = b + step
             current = trial
-            if expected_gain < tolerance:
+            if expected_gain < max(tolerance, 1e-15 * abs(current.value)):  # or too small for its digits to show
                 return Maximum(_at_maximum(labels, b, current.information), current.value)
     size = len(start)
     return Maximum(Estimates(tuple(labels), b, np.zeros((size, size)), free=np.eye(size)), np.nan)

@@ -1,6 +1,6 @@
 """Two arms' events, in one table or in strata: Mantel-Haenszel, Miettinen-Nurminen and Fisher.
 
-statsmodels has no stratified score interval, and its StratifiedTable fails on strata that lack an arm.
+statsmodels has no stratified risk difference with score limits, and its Mantel-Haenszel test takes only two arms.
 """
 
 from dataclasses import dataclass

@@ -29,3 +29,14 @@ def test_entry_times_weights_strata_and_ties_agree_with_coxph(ties):
     assert fit.coefficients.values == pytest.approx(expected["b"], rel=1e-6)
     assert fit.coefficients.covariance == pytest.approx(expected["model"], rel=1e-6)
     assert fit.robust(d["id"]).covariance == pytest.approx(expected["robust"], rel=1e-6)
+
+
+def test_rounding_error_in_a_large_trial_neither_stops_convergence_nor_hides_what_is_not_estimable():
+    rng = np.random.default_rng(0)
+    arm = rng.integers(0, 3, 200_000)
+    entry = rng.integers(0, 500, len(arm)).astype(float)
+    time = entry + np.ceil(rng.exponential(100 * np.exp(0.5 * arm)))
+    fit = cox(Design.of_factor("arm", "ABC", arm), time, arm < 2, entry=entry).coefficients
+    a, b, c = fit.labels
+    assert fit.combination({b: 1, a: -1}).value == pytest.approx(-0.5, abs=0.02)
+    assert fit.combination({c: 1, a: -1}).reason and fit[a].reason
