@@ -35,17 +35,22 @@ def score(folder: str | Path, analysis: str, data: Mapping[str, Any]) -> pl.Data
     paths = {name: str(given) for name, given in data.items() if isinstance(given, str | Path)}
     frames = {name: given for name, given in data.items() if name not in paths}
     problems = Problems()
-    catalog = Catalog(_with_sources(output.plan, paths), Path.cwd(), frames, problems, scoring=True)
+    covariates = output.manifest.analyses[analysis].description.covariates
+    numeric = tuple(covariate.name for covariate in covariates if not covariate.levels)
+    catalog = Catalog(_with_sources(output.plan, paths, numeric), Path.cwd(), frames, problems, scoring=True)
     with problems.under(""):
         scored = apply_model(options, catalog, model)
     problems.refuse()
     return scored
 
 
-def _with_sources(plan: Plan, paths: Mapping[str, str]) -> Plan:
-    """No data set keeps its old source, so that one left out is refused and not silently taken from the trial."""
-    sets = {
-        name: old.model_copy(update={"path": paths.get(name), "r": None, "simulate": None})
-        for name, old in plan.data.items()
-    }
+def _with_sources(plan: Plan, paths: Mapping[str, str], numeric: tuple[str, ...]) -> Plan:
+    """No data set keeps its old source, so that one left out is refused and not silently taken from the trial.
+
+    The covariates that the model had as `numeric` stay so, whatever erplan would make of them today.
+    """
+    sets = {}
+    for name, old in plan.data.items():
+        own = tuple(column for column in numeric if column not in (*old.categorical, *old.levels))
+        sets[name] = old.model_copy(update={"path": paths.get(name), "r": None, "simulate": None, "numeric": own})
     return plan.model_copy(update={"data": sets})
