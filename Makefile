@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Used only by the tests: references to check against, and what the R package needs.
-R_FOR_TESTS := cmprsk dagitty emmeans generics ggplot2 haven lmertest mass mgcv mmrm pbkrtest reticulate rmarkdown sandwich testthat tibble
+R_FOR_TESTS := dagitty generics ggplot2 haven mgcv reticulate rmarkdown testthat tibble
 
 .PHONY: demo test lint docs benchmarks
 
@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/erplan run plans/colon.toml --out out/demo
 
 test: .venv/installed
-	$(BIN)/erplan setup-r $(addprefix --with r-,$(R_FOR_TESTS))
+	$(BIN)/erplan setup-r --verification $(addprefix --with r-,$(R_FOR_TESTS))
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed
@@ -24,7 +24,7 @@ docs: .venv/installed
 
 benchmarks: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[benchmarks]"
-	$(BIN)/erplan setup-r $(addprefix --with r-,$(R_FOR_TESTS))
+	$(BIN)/erplan setup-r --verification $(addprefix --with r-,$(R_FOR_TESTS) tern)
 	$(BIN)/python benchmarks/speed.py
 
 .venv/installed: pyproject.toml constraints.txt

@@ -12,6 +12,7 @@ import erplan
 from erplan.simulate.dose_ranging import dose_ranging_trial
 
 ROOT = Path(__file__).parent.parent
+SHARED_DATA = ROOT.parent / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -40,10 +41,19 @@ def root():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
+    if not SHARED_DATA.is_dir():
         pytest.skip("the public trials in ../shared/data are absent")
-    return folder
+    return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where the public trials are present, a test of them that is skipped has failed."""
+    report = yield
+    if report.skipped and SHARED_DATA.is_dir() and "shared_data" in item.fixturenames:
+        report.outcome = "failed"
+        report.longrepr = f"../shared/data is present, so this test may not be skipped: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")
