@@ -2,18 +2,30 @@
 
 import io
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 import erplan
+from erplan import r
 from erplan.data.r_frames import DESCRIBE, from_r, to_r
 from erplan.data.readers import Raw
 from erplan.errors import ErplanError, NotIdentifiableError, Refusal, recorded_warnings
+from erplan.runner.output import Output
+from erplan.runner.starters import write_starter
 
 Described = list[dict[str, Any]]
 DESCRIBE_PATH = str(DESCRIBE)
+
+
+_CONDITION_CLASSES = {
+    "erplan_not_identifiable": NotIdentifiableError,
+    "erplan_refusal": Refusal,
+    "erplan_error": Exception,
+}
+_FOLDS = 5
 
 
 def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -22,15 +34,8 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
             outcome = {"value": _FUNCTIONS[name](**arguments)}
         except (ErplanError, OSError) as error:
-            kinds = {
-                "erplan_not_identifiable": NotIdentifiableError,
-                "erplan_refusal": Refusal,
-                "erplan_error": Exception,
-            }
-            outcome = {
-                "error": str(error),
-                "classes": [name for name, kind in kinds.items() if isinstance(error, kind)],
-            }
+            classes = [own for own, kind in _CONDITION_CLASSES.items() if isinstance(error, kind)]
+            outcome = {"error": str(error), "classes": classes}
     return outcome | {"warnings": warned}
 
 
@@ -38,18 +43,27 @@ def _frames(data: dict[str, Described] | None) -> dict[str, Raw]:
     return {name: Raw(*from_r(described)) for name, described in (data or {}).items()}
 
 
-def _check(plan: Any, data: Any = None, only: Any = None) -> str:
-    return str(erplan.check(plan, data=_frames(data), only=only or ()))
+# The commands
 
 
-def _run(
-    plan: Any, out: str, data: Any = None, only: Any = None, jobs: float | None = None, **settings: Any
-) -> dict[str, Any]:
-    output = erplan.run(
-        plan, out, data=_frames(data), only=only or (), jobs=None if jobs is None else int(jobs), **settings
-    )
+def _init(kind: str, out: str) -> str:
+    write_starter(kind, Path(out))
+    return out
+
+
+def _check(plan: Any, data: Any, only: Any, blinded: bool) -> str:
+    return str(erplan.check(plan, data=_frames(data), only=only or (), blinded=blinded))
+
+
+def _run(plan: Any, out: str, data: Any, only: Any, jobs: float | None, **settings: Any) -> dict[str, Any]:
+    workers = None if jobs is None else int(jobs)
+    return _results(erplan.run(plan, out, data=_frames(data), only=only or (), jobs=workers, **settings))
+
+
+def _results(output: Output) -> dict[str, Any]:
+    findings = output.findings
     analyses = {
-        name: {"kind": found.kind, "method": found.description.methods[0], "findings": output.findings[name]}
+        name: {"kind": found.kind, "method": found.description.methods[0], "findings": findings[name]}
         for name, found in output.manifest.analyses.items()
     }
     return {
@@ -61,13 +75,55 @@ def _run(
     }
 
 
+def _tables(folder: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "analysis": name,
+            "title": table.title,
+            "columns": table.whole_headings,
+            "stubs": table.stubs,
+            "notes": list(table.notes),
+            "cells": [cell for row in table.rows for cell in row],
+        }
+        for name, tables in Output.open(folder).tables.items()
+        for table in tables
+    ]
+
+
+def _verify(
+    folder: str, rerun: bool, inputs: str | None, against_r: bool, out: str | None, data: Any
+) -> dict[str, Any]:
+    frames = _frames(data)
+    faults = erplan.verify(folder, rerun=rerun, inputs=inputs, data=frames)
+    if not against_r:
+        return {"faults": faults}
+    from erplan.runner.against_r import filed_verification
+
+    verification, summary, faults = filed_verification(Path(folder), faults, Path(out) if out else None, frames, inputs)
+    return {"faults": faults, "summary": summary, "table": to_r(verification.table) if verification else None}
+
+
+def _score(folder: str, analysis: str, frames: Any, paths: dict[str, str] | None) -> Described:
+    return to_r(erplan.score(folder, analysis, {**_frames(frames), **(paths or {})}))
+
+
+def _schema() -> str:
+    from erplan.runner.json_schema import json_schema
+
+    return json_schema()
+
+
+# The estimators
+
+
 def _fit(
     x: Described, y: np.ndarray, treatment: np.ndarray, propensity: Any, seed: float, **settings: Any
 ) -> dict[str, Any]:
     if "grid_sample" in settings:
         settings["grid_sample"] = int(settings["grid_sample"])
     model = erplan.DeepRAB(random_state=int(seed), **settings).fit(from_r(x)[0], y, treatment, propensity)
-    model.save(saved := io.BytesIO())
+    saved = io.BytesIO()
+    model.save(saved)
     return {"model": bytearray(saved.getvalue()), "importance": model.feature_importances_}
 
 
@@ -80,15 +136,20 @@ def _cross_predict(
 ) -> np.ndarray:
     from erplan.learners.folds import assign_folds
 
-    folds, predicted = assign_folds(5, np.random.default_rng(int(seed)), treatment), np.empty(len(y))
-    x = [
-        about | {"kind": "factor"} if about["kind"] == "text" else about for about in x
-    ]  # every fold knows every level
-    for held in (folds == fold for fold in range(5)):
-        seen, unseen = ([about | {"values": about["values"][rows]} for about in x] for rows in (~held, held))
+    folds = assign_folds(_FOLDS, np.random.default_rng(int(seed)), treatment)
+    # As a factor, a column of text keeps all its levels in every fold.
+    x = [about | {"kind": "factor"} if about["kind"] == "text" else about for about in x]
+    predicted = np.empty(len(y))
+    for fold in range(_FOLDS):
+        held = folds == fold
         chance = propensity[~held] if np.size(propensity) > 1 else propensity
-        predicted[held] = _predict(_fit(seen, y[~held], treatment[~held], chance, seed, **settings)["model"], unseen)
+        fitted = _fit(_rows_of(x, ~held), y[~held], treatment[~held], chance, seed, **settings)
+        predicted[held] = _predict(fitted["model"], _rows_of(x, held))
     return predicted
+
+
+def _rows_of(x: Described, rows: np.ndarray) -> Described:
+    return [about | {"values": about["values"][rows]} for about in x]
 
 
 def _adjustment_sets(diagram: str, exposure: str | None, outcome: str | None, optimal: bool) -> list[list[str]]:
@@ -114,6 +175,17 @@ def _features(visits: Described, subject: str, keys: dict[str, Any], tables: dic
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "check": _check,
     "run": _run,
+    "init": _init,
+    "open": lambda folder: _results(Output.open(folder)),
+    "tables": _tables,
+    "lock": lambda plan: str(erplan.lock(plan)),
+    "amend": lambda plan, reason: list(erplan.amend(plan, reason).changes),
+    "sap": lambda plan, out: str(erplan.render_sap(plan, out)),
+    "verify": _verify,
+    "compare": lambda first, second, tolerance: erplan.compare(first, second, tolerance),
+    "score": _score,
+    "schema": _schema,
+    "setup_r": lambda extra, verification: r.set_up(extra or (), verification),
     "fit": _fit,
     "predict": _predict,
     "cross_predict": _cross_predict,

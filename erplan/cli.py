@@ -124,28 +124,15 @@ def verify(
         raise Refusal("Only --against-r writes a file. Add it, or remove --out.")
     faults = erplan.verify(folder, rerun=rerun, inputs=inputs)
     if against_r:
-        faults += _against_r(folder, inputs, out, faults)
+        from erplan.runner.against_r import filed_verification
+
+        _, summary, faults = filed_verification(folder, faults, out, inputs=inputs)
+        print(summary)
     if faults:
         raise ErplanError("\n".join(faults))
     print("Every output and data file is as recorded.")
     if rerun:
         print("A rerun gives the same results.")
-
-
-def _against_r(folder: Path, inputs: Path | None, out: Path | None, faults: list[str]) -> list[str]:
-    """Prints the summary, and returns what is wrong. Where known `faults` keep R from starting, they come first."""
-    from erplan.runner.against_r import default_file, require_free
-
-    out = out or default_file(folder)
-    require_free(out, folder)
-    try:
-        verification = erplan.verify_against_r(folder, inputs=inputs)
-    except Refusal as refusal:
-        if not faults:
-            raise
-        return [str(refusal)]
-    print(f"{verification}\nWrote {out} and {verification.write(out)}")
-    return [] if verification.disagreements.is_empty() else ["Some numbers differ from R's."]
 
 
 @app.command()

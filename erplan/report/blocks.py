@@ -40,6 +40,13 @@ class Table:
         left_over = len(self.columns) - self.stubs - sum(span.width for span in self.spans)
         return [*[Span("", 1)] * self.stubs, *self.spans, *[Span("", 1)] * left_over]
 
+    @property
+    def whole_headings(self) -> list[str]:
+        """Each column's heading on one line, after that of the span over it."""
+        above = [span.heading for span in self.spans_of_all_columns for _ in range(span.width)]
+        joined = [f"{span}: {column}" if span else column for span, column in zip(above, self.columns, strict=True)]
+        return [heading.replace("\n", " ") for heading in joined]
+
 
 @dataclass(frozen=True)
 class Figure:

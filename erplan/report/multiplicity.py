@@ -113,7 +113,7 @@ def _draw_graph(family: Family, rejected: set[int], canvas: "Canvas") -> None:
         for (x1, y1), share in zip(places, row):
             if share > 0:
                 axes.annotate("", (x1, y1), (x0, y0), arrowprops=arrow)
-                along = 0.38  # off the middle, where arrows cross
+                along = 0.3  # off the middle, where arrows cross
                 aside = 2 * along * (1 - along) * bend  # how far a quadratic curve is from its chord there
                 x = x0 + along * (x1 - x0) + aside * (y1 - y0)
                 y = y0 + along * (y1 - y0) - aside * (x1 - x0)

@@ -68,7 +68,7 @@ class Verification:
         """Write the table as CSV, and beside it a page to file, whose path is returned."""
         out = Path(out)
         html = out.with_suffix(".html")
-        require_free(out, self.output.folder)
+        _require_free(out, self.output.folder)
         out.parent.mkdir(parents=True, exist_ok=True)
         write_results(self.table, out)
         values = {"plan": self.output.plan, "manifest": self.output.manifest, "created": record.now(), "mark": ""}
@@ -122,13 +122,37 @@ def verify_against_r(
     return Verification(output, table, tuple(recomputed), dict(zip(["R", *packages], found)))
 
 
-def default_file(folder: Path) -> Path:
+def filed_verification(
+    folder: Path,
+    faults: list[str],
+    out: Path | None,
+    data: Mapping[str, Any] | None = None,
+    inputs: str | Path | None = None,
+) -> tuple[Verification | None, str, list[str]]:
+    """What the command does: the verification, what to print of it, and the `faults` that `verify` found, with its own.
+
+    Where those faults keep R from starting, they are what is reported.
+    """
+    out = out or _default_file(folder)
+    _require_free(out, folder)
+    try:
+        verification = verify_against_r(folder, data=data, inputs=inputs)
+    except Refusal as refusal:
+        if not faults:
+            raise
+        return None, "", [*faults, str(refusal)]
+    if not verification.disagreements.is_empty():
+        faults = [*faults, "Some numbers differ from R's."]
+    return verification, f"{verification}\nWrote {out} and {verification.write(out)}", faults
+
+
+def _default_file(folder: Path) -> Path:
     """Beside the folder, since a file within it would be one that the run did not write."""
     folder = folder.resolve()
     return folder.with_name(f"{folder.name}-against-r.csv")
 
 
-def require_free(out: Path, folder: Path) -> None:
+def _require_free(out: Path, folder: Path) -> None:
     """An earlier verification may be replaced, and nothing else."""
     html = out.with_suffix(".html")
     if html == out:

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from erplan import record
-from erplan.kinds.registry import parse
+from erplan.kinds.registry import KINDS, parse
 from erplan.plan.completion import completed
 from erplan.plan.names import folder_name
 from erplan.plan.schema import Plan
 from erplan.record import Lock, Manifest
 from erplan.report import prose
+from erplan.report.blocks import Table
 from erplan.report.characters import printable
 from erplan.report.view import View
 from erplan.results import read_results
@@ -77,6 +78,14 @@ class Output:
             for name, found in self.manifest.analyses.items()
             if not found.error
         }
+
+    @property
+    def tables(self) -> dict[str, list[Table]]:
+        """Each analysis's tables, as today's erplan lays them out. A blinded run has none, and nor has format 1."""
+        if self.manifest.blinded or self.manifest.format < record.FORMAT:
+            return {}
+        sections = {name: KINDS[view.options.kind].section(view) for name, view in self.views.items()}
+        return {name: [block for block in own.blocks if isinstance(block, Table)] for name, own in sections.items()}
 
     def __repr__(self) -> str:
         lines = [prose.SENTENCES.text("blinded_run", format=self.manifest.format)] if self.manifest.blinded else []

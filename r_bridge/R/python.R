@@ -24,6 +24,10 @@ install_erplan <- function(source, envname = "r-erplan", cpu_only = TRUE) {
   invisible(python)
 }
 
+setup_r <- function(verification = FALSE, with = NULL) {
+  invisible(call_python("setup_r", extra = as.list(with), verification = verification))
+}
+
 erplan_available <- function() {
   !inherits(try(bridge(), silent = TRUE), "try-error")
 }
