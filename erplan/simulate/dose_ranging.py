@@ -7,7 +7,8 @@ import polars as pl
 
 from erplan.simulate.size import Patients
 
-_ARMS, _DOSES = np.array(["Placebo", "Low dose", "High dose"]), np.array([0, 10, 30])
+_ARMS = np.array(["Placebo", "Low dose", "High dose"])
+_DOSES = np.array([0, 10, 30])
 _EVENTS = [  # organ class, term, chance on placebo, its rise with exposure
     ("Gastrointestinal disorders", "Nausea", 0.08, 0.009),
     ("Gastrointestinal disorders", "Diarrhoea", 0.06, 0.003),
@@ -24,12 +25,15 @@ def dose_ranging_trial(
 
     `change` in a symptom score falls by 8 auc / (10 + auc). `events` has a row for each adverse event.
     """
-    arm, age, weight = rng.permutation(n) % 3, rng.normal(58, 11, n).round(), rng.normal(78, 14, n).clip(40).round(1)
+    arm = rng.permutation(n) % 3
+    age = rng.normal(58, 11, n).round()
+    weight = rng.normal(78, 14, n).clip(40).round(1)
     baseline = rng.normal(30, 6, n).round()
     auc = (_DOSES[arm] * (78 / weight) ** 1.2 * np.exp(0.3 * rng.standard_normal(n))).round(2)
     effect = 8 * auc / (10 + auc)
     change = (-2 - effect - 0.4 * (baseline - 30) + 0.1 * (weight - 78) + rng.normal(0, 6, n)).round()
-    relapse, censoring = rng.exponential(300 * np.exp(0.12 * effect - 0.015 * (age - 58))), rng.uniform(200, 365, n)
+    relapse = rng.exponential(300 * np.exp(0.12 * effect - 0.015 * (age - 58)))
+    censoring = rng.uniform(200, 365, n)
     happened = rng.random((len(_EVENTS), n)) < [base + rise * auc for *_, base, rise in _EVENTS]
     subjects = pl.DataFrame(
         {
