@@ -67,6 +67,10 @@ def test_the_python_page_runs(tmp_path):
         ("exposure-response.md", {"trial": {"design": "dose_ranging"}}),
         ("simulation.md", {}),
         (
+            "tables.md",
+            {"subjects": {"design": "dose_ranging"}, "events": {"design": "dose_ranging", "table": "events"}},
+        ),
+        (
             "adverse-events.md",
             {"visits": {"design": "adverse_events"}, "doses": {"design": "adverse_events", "table": "dosing"}},
         ),

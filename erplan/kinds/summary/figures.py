@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
-MOST_PARAMETERS = 40  # that get a figure, since each takes a third of a second to draw
+MOST_PARAMETERS = 40  # that get a figure, since each takes a fifth of a second to draw
 _MOST_PANELS = 3
 _MOST_TICKS = 16
+_LETTERS_ACROSS = 110  # of a figure
 _MOST_TERMS = 25  # as many as a page has room for
 _MARKERS = "os^DvP<>"  # so that arms differ in black and white too
 
@@ -65,7 +66,8 @@ def _look(index: int) -> dict[str, Any]:
 
 def _legend(canvas: "Canvas", axes: "Axes", arms: Sequence[str]) -> None:
     """By their lines, since matplotlib would leave out an arm whose name starts with an underscore."""
-    canvas.legend(axes.get_lines()[: len(arms)], arms, loc="outside upper center", ncols=min(len(arms), 4))
+    side_by_side = max(_LETTERS_ACROSS // (max(map(len, arms)) + 8), 1)
+    canvas.legend(axes.get_lines()[: len(arms)], arms, loc="outside upper center", ncols=side_by_side)
 
 
 def _draw_means(view: Summary, names: Sequence[str], parameter: str, visits: Sequence[str], canvas: "Canvas") -> None:
@@ -86,7 +88,7 @@ def _draw_means(view: Summary, names: Sequence[str], parameter: str, visits: Seq
         if least < 0 < greatest:
             figures.zero_line(axes)
     ticks = range(0, len(visits), math.ceil(len(visits) / _MOST_TICKS))
-    width = max(100 // len(ticks), 6)
+    width = max(_LETTERS_ACROSS // len(ticks), 6)
     panels[-1].set_xticks(ticks, [figures.wrapped(visits[tick], width) for tick in ticks])
     if view.description.levels:
         _legend(canvas, panels[0], arms)

@@ -17,7 +17,7 @@ from erplan.trial.checked import levels_of
 from erplan.trial.context import Context, Prepared, variables
 
 MOST_SHIFT_CATEGORIES = 20
-MOST_LINES = 50_000  # over a thousand pages
+MOST_LINES = 100_000  # some three thousand pages
 
 # CDISC's reference-range indicators, and their initials.
 _RANGE_INDICATORS = ("l", "low", "n", "normal", "h", "high")
@@ -64,7 +64,7 @@ def prepare(options: SummaryOptions, context: Context) -> PreparedSummary:
     problems.refuse()
 
     frame = pl.DataFrame(described)
-    _require_few_enough_lines(len(occasions), frame, shift)
+    _require_few_enough_lines(len(occasions), frame, shift, events)
     arms = tuple(levels_of(patients["arm"]))
     _warn_of_an_absent_control(options, arms)
     titles = {**(events.titles if events else {}), **table.titles}
@@ -165,14 +165,18 @@ def _in_common_order(table: DataTable, options: Shift, categories: list[str]) ->
     return columns.levels(pl.Series(categories, dtype=pl.String))
 
 
-def _require_few_enough_lines(occasions: int, described: pl.DataFrame, shift: pl.DataFrame | None) -> None:
-    lines = sum(max(len(levels_of(column)), 1) for column in described)
+def _require_few_enough_lines(
+    occasions: int, described: pl.DataFrame, shift: pl.DataFrame | None, events: CountedEvents | None
+) -> None:
+    lines = occasions * sum(max(len(levels_of(column)), 1) for column in described)
     if shift is not None:
-        lines += len(levels_of(shift["before"])) * len(levels_of(shift["after"]))
-    if occasions * lines > MOST_LINES:
+        lines += occasions * len(levels_of(shift["before"])) * len(levels_of(shift["after"]))
+    if events is not None:
+        lines += events.rows.n_unique(["organ_class", "term"]) * (1 + len(events.grades))
+    if lines > MOST_LINES:
         raise Refusal(
-            f"The tables would have {occasions * lines:,} lines, and the most is {MOST_LINES:,}. Describe fewer "
-            "parameters, visits or categories."
+            f"The tables would have {lines:,} lines, and the most is {MOST_LINES:,}. Describe fewer parameters, "
+            "visits, categories or terms in one analysis."
         )
 
 

@@ -1,5 +1,6 @@
 """The report's descriptive tables, with their findings and their shells."""
 
+import re
 from dataclasses import replace
 
 from erplan.kinds.summary import cells, figures
@@ -18,6 +19,10 @@ from erplan.report.blocks import Figure, Section, Table
 from erplan.report.shells import EmptyView, as_shell
 
 _MOST_NAMED = 3  # terms or variables, in the findings
+_ADAM_CATEGORIES = re.compile(
+    r"sex|race|ethnic|country|region\d?|avalc|\w+(gr|cat)\d+|[ab]nrind|eo[st]stt|dc(decod|reascd|[st]reas)",
+    re.IGNORECASE,
+)
 
 
 def section(view: Summary) -> Section:
@@ -47,7 +52,10 @@ def shells(options: SummaryOptions, planned: Description) -> list[Table]:
 
 
 def _by_its_name(name: str) -> Variable:
-    return Variable(name, ("Y",) if name.upper().endswith("FL") else (), missing=0)
+    """What a shell takes a column for, where the plan does not say."""
+    if name.upper().endswith("FL"):
+        return Variable(name, ("Y",), missing=0)
+    return Variable(name, ("Each category",) if _ADAM_CATEGORIES.fullmatch(name) else (), missing=0)
 
 
 def _tables(view: Summary) -> list[Table]:
@@ -64,16 +72,16 @@ def _variable_findings(view: Summary) -> list[str]:
     arms = view.description.levels
     is_repeated = bool(view.options.parameter or view.options.visit)
     names = [] if is_repeated else numeric_variables(view)[:_MOST_NAMED]
-    findings = SENTENCES.paragraphs(
-        "patients",
-        total=cells.population(view, TOTAL),
-        arms=[cells.population(view, arm) for arm in arms],
-        visits=visits_by_parameter(view) if is_repeated else {},
-    )
+    sizes = {arm: cells.population(view, arm)["n"] for arm in cells.arms_and_total(view)}
+    visits = visits_by_parameter(view) if is_repeated else {}
+    findings = SENTENCES.paragraphs("patients", sizes=sizes, arms=arms, visits=visits)
     for name in names:
-        total, *by_arm = (described(view, name, arm, "", "") for arm in (TOTAL, *arms))
-        values = {"title": view.title(name), "total": total, "arms": by_arm, "decimals": decimals_of(view, name, "")}
-        findings += SENTENCES.paragraphs("mean", **values)
+        entries = {arm: described(view, name, arm, "", "") for arm in sizes}
+        with_values = [arm for arm in arms if entries[arm]["n"]]
+        decimals = decimals_of(view, name, "")
+        findings += SENTENCES.paragraphs(
+            "mean", title=view.title(name), entries=entries, arms=with_values, decimals=decimals
+        )
     return findings
 
 

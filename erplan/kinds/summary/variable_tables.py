@@ -163,8 +163,6 @@ def _variable_rows(view: Summary, variable: Variable, depth: int, parameter: str
     for level in variable.levels:
         if described(view, variable.name, TOTAL, parameter, visit, level):  # or else it is another parameter's
             yield row(depth + 1, level, counts(level))
-    if cells.is_shell(view) and not variable.levels:
-        yield row(depth + 1, "Or each category", counts(""))
     if whole[-1]["missing"]:
         yield row(depth + 1, "Missing", [number(entry["missing"]) for entry in whole])
 
