@@ -22,6 +22,8 @@ from erplan.plan.schema import Plan
 from erplan.seeds import Seed
 
 _MOST_LEVELS = 20  # as many as a comparison may have arms. A column with more is a measurement, and no flag or arm.
+# A patient without a row takes their arm from the subjects' data set, so that column must be shuffled to match.
+_IN_ADSL = {"TRTP": "TRT01P", "TRTA": "TRT01A", "TRTPN": "TRT01PN", "TRTAN": "TRT01AN"}
 
 
 def treatment_of(options: Options) -> str | None:
@@ -192,7 +194,8 @@ def _moving_together(plan: Plan) -> list[set[str]]:
         else:
             others.update(options.unblinding_columns)
     causes |= others & _filtered_on_by_comparisons(plan)
-    return [causes, *({column} for column in sorted(others - causes))]
+    groups = [causes, *({column} for column in sorted(others - causes))]
+    return [names | {_IN_ADSL[name.upper()] for name in names if name.upper() in _IN_ADSL} for names in groups]
 
 
 def _is_plain(column: pl.Series) -> bool:

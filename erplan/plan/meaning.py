@@ -7,7 +7,18 @@ from typing import Any
 from erplan.record import digest
 
 # The keys that hold an expression or a diagram's edges, or a table or list of them.
-_EXPRESSIONS = {"where", "event", "competing", "external", "follow_up", "edges", "derive", "populations", "overview"}
+_EXPRESSIONS = {
+    "where",
+    "event",
+    "competing",
+    "external",
+    "follow_up",
+    "edges",
+    "derive",
+    "populations",
+    "overview",
+    "time_at_risk",
+}
 # The keys whose entries the user names. An analysis may well be called "where".
 _NAMED_BY_USER = {"analyses", "data", "labels", "recode", "dates"}
 # The keys that say what an analysis measures, in one kind or another.

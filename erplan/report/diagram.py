@@ -35,7 +35,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Layout:
+class DiagramLayout:
     nodes: list[Node]
     edges: list[Edge]
     width: float
@@ -43,7 +43,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DiagramGrid:
     """`lefts` and `widths` are the columns'. `offsets` are from the middle of the picture."""
 
     lefts: list[float]
@@ -59,7 +59,7 @@ class Grid:
         return x + self.widths[slot[0]], y
 
 
-def layout(dag: Dag, found: Identification | None = None, covariates: frozenset[str] = frozenset()) -> Layout:
+def layout(dag: Dag, found: Identification | None = None, covariates: frozenset[str] = frozenset()) -> DiagramLayout:
     """An edge that skips columns passes through a slot of its own in each, so that it never runs behind a node."""
     column = _columns(dag)
     slot = {node: (column[node], node) for node in dag.nodes}
@@ -84,7 +84,7 @@ def layout(dag: Dag, found: Identification | None = None, covariates: frozenset[
         Node(node, styles.get(node, "other"), *grid.left_of(slot[node]), grid.widths[column[node]])
         for node in dag.nodes
     ]
-    return Layout(nodes, edges, grid.lefts[-1] - _GAP + 10, grid.height)
+    return DiagramLayout(nodes, edges, grid.lefts[-1] - _GAP + 10, grid.height)
 
 
 def _columns(dag: Dag) -> dict[str, int]:
@@ -97,7 +97,7 @@ def _columns(dag: Dag) -> dict[str, int]:
     return column
 
 
-def _grid(dag: Dag, of_nodes: list[Slot], routes: list[list[Slot]]) -> Grid:
+def _grid(dag: Dag, of_nodes: list[Slot], routes: list[list[Slot]]) -> DiagramGrid:
     neighbours: nx.Graph = nx.Graph()
     neighbours.add_nodes_from(of_nodes)
     for route in routes:
@@ -116,7 +116,7 @@ def _grid(dag: Dag, of_nodes: list[Slot], routes: list[list[Slot]]) -> Grid:
     margin = 50 if dag.bidirected else 10  # room for the arcs
     lefts = list(itertools.accumulate((width + _GAP for width in widths), initial=margin))
     height = max(map(len, columns)) * _ROW + (80 if dag.bidirected else 20)
-    return Grid(lefts, widths, offsets, height)
+    return DiagramGrid(lefts, widths, offsets, height)
 
 
 def _stacked(members: list[Slot]) -> dict[Slot, float]:
@@ -128,7 +128,7 @@ def _width(name: str, dag: Dag) -> float:
     return len(name) * _LETTER + 22 if name in dag.graph else 40
 
 
-def _arrow(route: list[Slot], grid: Grid) -> str:
+def _arrow(route: list[Slot], grid: DiagramGrid) -> str:
     path = "M{:.0f} {:.0f}".format(*grid.right_of(route[0]))
     for start, end in itertools.pairwise(route):
         x0, y0 = grid.right_of(start)

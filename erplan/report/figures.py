@@ -1,6 +1,7 @@
 """The look of every figure, and the marks that several sections draw."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
@@ -77,7 +78,7 @@ def colour(index: int) -> str:
 
 def panels(canvas: "Canvas", count: int, columns: int = 3, **shared: Any) -> list["Axes"]:
     columns = min(columns, count)
-    grid = list(canvas.subplots(-(-count // columns), columns, squeeze=False, **shared).flat)
+    grid = list(canvas.subplots(math.ceil(count / columns), columns, squeeze=False, **shared).flat)
     for spare in grid[count:]:
         spare.remove()
     return grid[:count]
@@ -134,7 +135,7 @@ def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
         "Each point is a tenth of the predictions. If they are right, 95% of points fall within the grey binomial "
         "limits."
     )
-    return Figure("reliability", title, caption, draw, 2.8 * -(-len(groups) // 4))
+    return Figure("reliability", title, caption, draw, 2.8 * math.ceil(len(groups) / 4))
 
 
 def ratio_axis(axes: "Axes") -> None:
@@ -142,13 +143,12 @@ def ratio_axis(axes: "Axes") -> None:
     low = min(axes.dataLim.minposx, 1)
     high = max(axes.dataLim.x1, 1)
     axes.set_xscale("log")
-    ticks = (
-        [0.01, 0.1, 1, 10, 100]
-        if high > 60 * low
-        else [0.1, 0.2, 0.5, 1, 2, 5, 10, 20]
-        if high > 4 * low
-        else [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
-    )
+    if high > 60 * low:
+        ticks = [0.01, 0.1, 1, 10, 100]
+    elif high > 4 * low:
+        ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20]
+    else:
+        ticks = [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
     ticks = [tick for tick in ticks if low / 1.2 <= tick <= high * 1.2]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()

@@ -31,7 +31,7 @@ class Chapter:
     blocks: Sequence[Exhibit | str] = ()
     method: list[str]
     identification: Identification | None
-    layout: diagram.Layout | None
+    layout: diagram.DiagramLayout | None
     basis: list[Exhibit]
 
 

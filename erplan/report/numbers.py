@@ -46,7 +46,7 @@ def p_value(p: float) -> str:
     if p < 0.0001:
         return "<0.0001"
     decimals = 4 if p < 0.001 else 3
-    while decimals < 8 and p != 0.05 == round(p, decimals):  # never leave in doubt which side of 0.05 it is on
+    while decimals < 8 and p != 0.05 and round(p, decimals) == 0.05:  # leave no doubt which side of 0.05 it is on
         decimals += 1
     return fixed(p, decimals)
 
@@ -67,7 +67,9 @@ def estimate(entry: Entry, in_words: bool = False) -> str:
         return number(value)
     named = f"{level(entry.confidence)} CI " if in_words else ""
     width = upper - lower
-    decimals = min(decimals_for(min(width, value) if lower > 0 else width, 3 if width >= 0.3 else 2), 12)
+    size = min(width, value) if lower > 0 else width  # a small ratio must not round to zero
+    digits = 3 if width >= 0.3 else 2
+    decimals = min(decimals_for(size, digits), 12)
     if not width > 0 or all(float(v).is_integer() for v in (value, lower, upper)):
         return f"{number(value)} ({named}{number(lower)} to {number(upper)})"
     return f"{fixed(value, decimals)} ({named}{fixed(lower, decimals)} to {fixed(upper, decimals)})"

@@ -5,6 +5,7 @@ table of contents can give page numbers before any program has laid the document
 """
 
 import itertools
+import math
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -35,8 +36,8 @@ class Panel:
     widths: list[int]
 
     @property
-    def is_nested(self) -> bool:
-        return any(row.depth for row in self.rows)
+    def group_gap(self) -> int:
+        return GROUP_GAP if any(row.depth for row in self.rows) else 0
 
     @property
     def heading_height(self) -> int:
@@ -97,17 +98,24 @@ def _panels(table: Table) -> Iterator[Panel]:
     letters = PAGE_WIDTH // letter_width(font_size)
     least = _least_widths(table, wanted, _NARROWEST_LABEL)
     stubs = range(table.stubs)
-    span_of = [span for span in enumerate(table.spans_of_all_columns) for _ in range(span[1].width)]
     for columns in _side_by_side(table, least, letters - sum(least[: table.stubs])):
         kept = [*stubs, *columns]
-        spans = [
-            Span(span.heading, len(list(members)))
-            for (_, span), members in itertools.groupby(columns, span_of.__getitem__)
-        ]
-        part = replace(table, columns=[table.columns[j] for j in kept], spans=spans if table.spans else ())
+        part = replace(table, columns=[table.columns[j] for j in kept], spans=_spans_over(table, columns))
         own_rows = [replace(row, cells=[row.cells[j - table.stubs] for j in columns]) for row in rows]
         widths = _widened(part, [least[j] for j in kept], [wanted[j] for j in kept], letters)
         yield Panel(part, own_rows, font_size, widths)
+
+
+def _spans_over(table: Table, columns: Sequence[int]) -> list[Span]:
+    """Each span, cut down to those of its columns that a panel has."""
+    if not table.spans:
+        return []
+    spans = []
+    for span, own in covered(table.spans_of_all_columns):
+        width = sum(own.start <= j < own.stop for j in columns)
+        if width:
+            spans.append(Span(span.heading, width))
+    return spans
 
 
 def _widths_of_contents(table: Table, rows: Sequence[AlignedRow]) -> list[int]:
@@ -124,7 +132,7 @@ def _least_widths(table: Table, wanted: Sequence[int], label_width: int) -> list
     """Labels may wrap, and headings may between their words. Numbers may not."""
     widths = []
     for span, columns in covered(table.spans_of_all_columns):
-        share_of_span = -(-_longest_word(span.heading) // span.width)
+        share_of_span = math.ceil(_longest_word(span.heading) / span.width)
         for j in range(columns.start, columns.stop):
             most = label_width if j < table.stubs else WIDEST_NUMBER
             widths.append(max(min(wanted[j], most + 2 * _MARGIN), _longest_word(table.columns[j]), share_of_span))
@@ -166,7 +174,7 @@ def _lines_in_cell(text: str, width: int) -> int:
 def _paged(panel: Panel, room: int) -> Iterator[list[AlignedRow]]:
     """A short group of rows is not split. A long one is, and the next page starts by saying what it continues."""
     rows = panel.rows
-    gap = GROUP_GAP if panel.is_nested else 0
+    gap = panel.group_gap
     heights = [panel.height(row) + (0 if row.depth else gap) for row in rows]
     page: list[AlignedRow] = []
     used = 0

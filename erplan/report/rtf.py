@@ -157,7 +157,7 @@ def _picture(figure: Figure, png: bytes, room: int) -> str:
 
 def _table(page: TablePage) -> str:
     panel = page.panel
-    gap = paging.GROUP_GAP if any(row.depth for row in page.rows) else 0
+    gap = panel.group_gap
     rows = [_body_row(panel, row, gap, is_last=k == len(page.rows)) for k, row in enumerate(page.rows, 1)]
     return "".join([*_heading_rows(panel), *rows])
 

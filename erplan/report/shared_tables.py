@@ -18,31 +18,28 @@ _MOST_NAMED = 8  # more would not be read as a sentence
 def roles(found: Identification, used: frozenset[str]) -> Table | None:
     """Each node's role, and whether the model uses it."""
     adjusted = used | {*found.adjustment}
-    rows = [
-        [
-            role.node,
-            role.role,
-            role.path,
-            "yes" if role.node in adjusted else "by a filter" if role.node in found.conditioned else "no",
-        ]
-        for role in found.roles
-        if role.node not in (found.treatment, found.outcome)
-    ]
-    return (
-        Table("roles", "What was adjusted for, and why", ["Variable", "Role", "Path", "Adjusted"], rows, stubs=4)
-        if rows
-        else None
-    )
+    rows = []
+    for role in found.roles:
+        if role.node in (found.treatment, found.outcome):
+            continue
+        if role.node in adjusted:
+            answer = "yes"
+        elif role.node in found.conditioned:
+            answer = "by a filter"
+        else:
+            answer = "no"
+        rows.append([role.node, role.role, role.path, answer])
+    columns = ["Variable", "Role", "Path", "Adjusted"]
+    return Table("roles", "What was adjusted for, and why", columns, rows, stubs=4) if rows else None
 
 
 def covariates(view: View[Any]) -> Table | None:
-    rows = [
-        [v.name, view.description.titles.get(v.name, ""), v.type, f"{v.missing:,}"] for v in view.description.covariates
-    ]
-    columns = ["Covariate", "Label", "Type", "Missing"]
-    if not any(row[1] for row in rows):
-        columns, *rows = ([row[0], *row[2:]] for row in (columns, *rows))
-    return Table("covariates", "Covariates", columns, rows, stubs=len(columns) - 1) if rows else None
+    rows = []
+    for variable in view.description.covariates:
+        label = view.description.titles.get(variable.name)
+        name = f"{label} ({variable.name})" if label else variable.name
+        rows.append([name, variable.type, number(variable.missing)])
+    return Table("covariates", "Covariates", ["Covariate", "Type", "Missing"], rows, stubs=2) if rows else None
 
 
 def overlap(view: View[Any]) -> list[Table]:

@@ -102,3 +102,11 @@ def test_r_agrees_on_visits_with_gaps(summary):
     found = summary(LABS, variables=["AVAL", "ANRIND"], shift=SHIFT, **BY_VISIT)
     agrees = erplan.verify_against_r(found.folder, data=found.frames).table["agrees"]
     assert agrees.all() and not agrees.has_nulls()
+
+
+def test_a_blinded_run_finds_the_arm_of_a_patient_without_a_row(summary):
+    arms = dict(zip("abcdefgh", "PPPTTTPT"))
+    rows = LABS.with_columns(TRTA=pl.col("id").replace(arms))
+    keys = {"patients": {"TRT01A": list(arms.values())}, "by": "TRTA", "variables": "AVAL", **BY_VISIT}
+    assert summary(rows, **keys).shown[0] == "|P (N=3)|T (N=3)"
+    assert summary(rows, blinded=True, **keys).output.manifest.status == "complete"
