@@ -50,6 +50,10 @@ class Boosted:
         scores = [self._booster.inplace_predict(x, iteration_range=(0, rounds)) for rounds in self.rounds]
         return np.array([_probabilities(start, f).T for f in scores])
 
+    def __reduce__(self) -> tuple[type[Self], tuple[np.ndarray, tuple[int, ...]]]:
+        """It passes between processes without its booster, so that one which only hands it on need not load XGBoost."""
+        return type(self), (self.model, self.rounds)
+
     @cached_property
     def _booster(self) -> Any:
         import xgboost

@@ -5,8 +5,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-# These four are not tuned. They were fixed while the learners were compared on pbcseq and four other sets of visits.
-TREES = 120
+# On pbcseq, twice as many trees lower the log loss of the learners' average by 0.0003 and take a sixth longer in all.
+TREES = 60
+# These three were fixed while the learners were compared on pbcseq and four other sets of visits.
 LEAST_LEAF = 3
 MOST_ROWS_PER_TREE = 2500  # also holds a tree's size and time constant in a large trial
 COLUMNS_PER_ROOT = 1.5  # a split tries this many times the square root of the number of columns

@@ -46,7 +46,8 @@ def shap_values(
 
     explainer = shap.KernelExplainer(v, np.zeros((1, inputs)))
     coalitions = max(FEWEST_COALITIONS, COALITIONS_PER_INPUT * inputs)
-    with _global_seed(seed):
+    # shap writes out each output's arrays for its log, read or not. In full, that takes as long as the predictions.
+    with _global_seed(seed), np.printoptions(threshold=0, edgeitems=1):
         values = explainer.shap_values(np.ones(inputs), nsamples=coalitions, l1_reg=False)
     return values.reshape(inputs, rows, -1).transpose(1, 0, 2)
 
