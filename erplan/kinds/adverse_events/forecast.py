@@ -1,6 +1,6 @@
 """How well predicted probabilities foretell a grade. Intervals treat patients, not visits, as independent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,9 @@ class Forecast:
     def log_losses(self) -> np.ndarray:
         return log_losses(self.probabilities, self.y)
 
+    def mean_log_loss(self) -> Estimate:
+        return replace(self.mean(self.log_losses()), bounds=(0, np.inf))
+
     def gain_over(self, baseline: "Forecast") -> Estimate:
         """The baseline's log loss less this forecast's, paired by visit."""
         return self.mean(baseline.log_losses() - self.log_losses())
@@ -46,6 +49,9 @@ class Forecast:
         predicted = self.probabilities.cumsum(axis=1)
         observed = self.y[:, None] <= self.grades
         return ((predicted - observed)[:, :-1] ** 2).mean(axis=1)
+
+    def mean_ranked_probability_score(self) -> Estimate:
+        return replace(self.mean(self.ranked_probability_scores()), bounds=(0, 1))
 
     def of_exceeding(self, grade: np.ndarray | int) -> "Forecast":
         """The same forecast, of whether the next grade is above this one: 1 if it is, and 0 if not."""

@@ -56,7 +56,7 @@ class Scorecard:
         current = forecasts[SELECTED].current[at_risk]
         rises = {method: forecasts[method][at_risk].of_exceeding(current) for method in (SELECTED, MARKOV)}
         for method, rise in rises.items():
-            log_loss = rise.mean(rise.log_losses()).interval(self.confidence)
+            log_loss = rise.mean_log_loss().interval(self.confidence)
             self.results.add(method, term, log_loss | {"auroc": rise.auroc(), "n": len(rise.y), "events": rise.y.sum()})
         self.results.add(SELECTED, gain_term, rises[SELECTED].gain_over(rises[MARKOV]).tested(self.confidence))
 
@@ -115,10 +115,10 @@ class Scorecard:
 
         add(
             named.ranked_probability_score,
-            forecast.mean(forecast.ranked_probability_scores()).interval(self.confidence),
+            forecast.mean_ranked_probability_score().interval(self.confidence),
         )
         if method != CARRY_FORWARD:  # which is certain, so that its first miss has an infinite loss
-            add(named.log_loss, forecast.mean(forecast.log_losses()).interval(self.confidence) | {"n": len(forecast.y)})
+            add(named.log_loss, forecast.mean_log_loss().interval(self.confidence) | {"n": len(forecast.y)})
         if method not in (CARRY_FORWARD, MARKOV):
             share = 1 - forecast.log_losses().mean() / forecasts[MARKOV].log_losses().mean()
             add(named.gain, forecast.gain_over(forecasts[MARKOV]).tested(self.confidence) | {"share": share})

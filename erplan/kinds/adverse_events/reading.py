@@ -1,5 +1,6 @@
 """What the findings, tables and figures all ask of an analysis's results."""
 
+from erplan.features.columns import CURRENT_GRADE
 from erplan.kinds.adverse_events import terms
 from erplan.kinds.adverse_events.options import AdverseEventsOptions
 from erplan.report.sentences import Sentences
@@ -41,6 +42,8 @@ def drivers(view: AdverseEvents) -> list[str]:
 
 
 def input_name(view: AdverseEvents, name: str) -> str:
+    if name == CURRENT_GRADE and view.options.hides_grade_under_way:
+        return "episode under way"
     return view.title(name) if name in view.options.all_covariates else in_words(name)
 
 

@@ -55,9 +55,8 @@ def contributions(view: AdverseEvents) -> Figure:
         colours = {None: figures.GREY} | dict(enumerate(_LOW_TO_HIGH))
         for shade, colour in colours.items():
             own = points.filter(pl.col("shade").eq_missing(shade))
-            axes.plot(
-                own["x"], own["y"], "x" if shade is None else "o", markersize=2.6, markeredgewidth=0.5, color=colour
-            )
+            marker = "x" if shade is None else "o"
+            axes.plot(own["x"], own["y"], marker, markersize=2.6, markeredgewidth=0.5, color=colour)
         axes.axvline(0, color=figures.GREY, linewidth=0.8, zorder=0)
         figures.row_labels(axes, [_with_levels(view, name) for name in names])
         axes.set_xlabel(f"SHAP value: change in the probability of grade {highest}")
@@ -88,15 +87,7 @@ def dependence(view: AdverseEvents) -> Figure | None:
                 axes.set_xticks(range(len(levels)), levels, rotation=0 if len(levels) <= _MOST_NAMED_LEVELS else 90)
             for grade, colour in _grade_colours(view).items():
                 points = own.filter(next_grade=grade)
-                axes.plot(
-                    points["value"],
-                    points["y"],
-                    ".",
-                    markersize=4.5,
-                    alpha=0.7,
-                    color=colour,
-                    label=grade,
-                )
+                axes.plot(points["value"], points["y"], ".", markersize=4.5, alpha=0.7, color=colour, label=grade)
             figures.zero_line(axes)
             axes.set_xlabel(input_name(view, name))
         canvas.axes[0].set_ylabel(f"SHAP value for grade {grades[-1]}")

@@ -100,13 +100,8 @@ def directions(view: AdverseEvents) -> Table | None:
     if not rows:
         return None
     columns = ["Covariate", "Rise in log loss", "Visits", "Mean SHAP value"]
-    return Table(
-        "directions",
-        "The drivers, and their directions",
-        columns,
-        rows,
-        [SENTENCES.text("directions_note", confidence=view.confidence)],
-    )
+    note = SENTENCES.text("directions_note", confidence=view.confidence)
+    return Table("directions", "The drivers, and their directions", columns, rows, [note])
 
 
 def within(view: AdverseEvents) -> Table | None:

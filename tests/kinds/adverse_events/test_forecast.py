@@ -45,3 +45,10 @@ def test_repeating_each_visit_does_not_narrow_an_interval(forecast):
     )
     assert often == pytest.approx(once)
     assert repeated.mean(repeated.log_losses()).se == pytest.approx(forecast.mean(forecast.log_losses()).se)
+
+
+def test_the_scores_of_a_few_patients_have_no_limit_below_zero():
+    zeros = np.zeros(3, int)
+    few = Forecast(np.array([[0.99, 0.01]] * 3), np.array([0, 0, 1]), zeros, np.arange(3))
+    assert few.mean_log_loss().interval()["lower"] == 0
+    assert [few.mean_ranked_probability_score().interval()[limit] for limit in ("lower", "upper")] == [0, 1]
