@@ -67,8 +67,10 @@ def iso_moments(text: pl.Series) -> pl.Series:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Without padding, with null for blank, and with one spelling for each accented letter."""
-    text = text.str.strip_chars()
-    sizes = text.str.len_bytes()
+    stripped = text.str.strip_chars()
+    sizes = stripped.str.len_bytes()
+    if sizes.sum() < text.str.len_bytes().sum():  # or else the copy is let go
+        text = stripped
     if sizes.sum() > text.str.len_chars().sum():  # normalising is slow, and ASCII needs none
         text = text.str.normalize("NFC")
     return text.set(sizes == 0, None) if sizes.min() == 0 else text

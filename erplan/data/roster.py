@@ -49,7 +49,9 @@ class Roster:
         row = _position(_patients_of(whole), subjects.subjects())
         lacking = [name for name in subjects.frame.columns if not _has(table, [name])]
         whole = whole.with_columns_of(subjects, {name: name for name in lacking if is_wanted(name)}, row)
-        return replace(whole, frame=whole.frame[table.rows - 1], rows=table.rows)
+        lent = whole.frame.drop(table.frame.columns, strict=False)
+        frame = table.frame.with_columns(column.gather(table.rows - 1) for column in lent)
+        return replace(whole, frame=frame, rows=table.rows)
 
     def matching(self, table: DataTable, condition: str) -> pl.Series:
         """For each row of the table, whether it meets a population's condition."""

@@ -48,7 +48,8 @@ class DataTable:
 
     def keep(self, mask: pl.Series, label: str) -> "DataTable":
         """The rows where the mask is true, which may be none. The step goes into the flow of patients."""
-        kept = replace(self, frame=self.frame.filter(mask), rows=self.rows.filter(mask))
+        keeps_all = mask.all(ignore_nulls=False)  # and a million rows are then not copied
+        kept = self if keeps_all else replace(self, frame=self.frame.filter(mask), rows=self.rows.filter(mask))
         return kept._after(label, len(self), mask.null_count())
 
     def reordered(self, order: pl.Series) -> "DataTable":

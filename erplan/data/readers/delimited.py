@@ -20,6 +20,7 @@ _EXCELS_HINT = "sep=."
 _LINES_TO_SNIFF = 5
 _CHARACTERS_TO_SNIFF = 10_000  # the sniffer's time grows with the square of this
 _LONGEST_HEADER = 5_000_000
+_BLOCK = 1 << 24  # bytes, which must hold any one row
 
 
 def read(content: bytes, options: DataSet) -> Raw:
@@ -36,7 +37,7 @@ def read(content: bytes, options: DataSet) -> Raw:
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
 
     header = _header(text, separator)
-    cells, ragged = _cells(text, separator, len(header))
+    cells, ragged = _cells(_as_utf_8(text, content, separator), separator, len(header))
     if '"' in text and (ragged or _has_line_breaks(cells, text)):
         _refuse_swallowed_rows(text, separator, len(header), header_line)
     if ragged:
@@ -75,7 +76,16 @@ def _header(text: str, separator: str) -> list[str]:
     return header
 
 
-def _cells(text: str, separator: str, width: int) -> tuple[pl.DataFrame, list[Any]]:
+def _as_utf_8(text: str, content: bytes, separator: str) -> bytes:
+    """Ending in a line break, so that a quote left open holds one even in the last row.
+
+    Most files are that already, and a large one is then spared a copy.
+    """
+    is_unchanged = separator != " " and len(text) == len(content) and text.isascii()
+    return content if is_unchanged and content.endswith(b"\n") else f"{text}\n".encode()
+
+
+def _cells(content: bytes, separator: str, width: int) -> tuple[pl.DataFrame, list[Any]]:
     """The rows that have `width` fields, and pyarrow's account of those that do not. polars would pad a short row."""
     import pyarrow
     from pyarrow import csv as arrow
@@ -88,13 +98,20 @@ def _cells(text: str, separator: str, width: int) -> tuple[pl.DataFrame, list[An
         return "skip"
 
     names = [str(index) for index in range(width)]
-    table = arrow.read_csv(
-        pyarrow.BufferReader(f"{text}\n".encode()),  # a quote left open then holds a line break, even in the last row
-        arrow.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+    blocks = arrow.open_csv(
+        pyarrow.BufferReader(content),
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
         arrow.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note),
         arrow.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string()), check_utf8=False),
     )
-    return pl.DataFrame(table), ragged
+    frames = map(pl.DataFrame, blocks)
+    if len(content) > _BLOCK:  # stripping copies a block out of pyarrow's buffers, so no large file is held twice
+        frames = map(_stripped, frames)
+    return pl.concat([pl.DataFrame(schema=dict.fromkeys(names, pl.String)), *frames]), ragged
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(pl.all().str.strip_chars(" "))
 
 
 def _has_line_breaks(cells: pl.DataFrame, text: str) -> bool:
