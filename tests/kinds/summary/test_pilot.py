@@ -37,7 +37,8 @@ def test_the_sap_and_a_blinded_run_have_a_shell_for_each_table(plan, pilot, run)
         return re.findall(r"<span>(Table [^<]*)</span> ([^<]*)", path.read_text("utf-8"))
 
     sap = erplan.render_sap(plan, plan.with_name("sap.html"))
-    assert tables(sap) == tables(run(plan, blinded=True).output.report) == tables(pilot.output.report)
+    assert tables(sap) == tables(run(plan, blinded=True).output.report)
+    assert tables(sap) == [table for table in tables(pilot.output.report) if "correlations" not in table[1]]
 
 
 @pytest.mark.parametrize(
