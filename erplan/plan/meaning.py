@@ -11,6 +11,7 @@ _EXPRESSIONS = {
     "where",
     "event",
     "competing",
+    "responder",
     "external",
     "follow_up",
     "edges",

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
 from erplan.graph.dag import Dag
 from erplan.graph.identification import Identification
-from erplan.plan.causal import CausalOptions, TreatmentOptions
+from erplan.plan.causal import CausalOptions
 from erplan.record import Description
 from erplan.trial.context import Context, Prepared, variables
 from erplan.trial.diagram import identification, with_filters
@@ -191,7 +191,15 @@ def read_covariates(table: DataTable, names: Sequence[str], required: Sequence[s
     return pl.DataFrame(column for column in found if column.name not in constant)
 
 
-def read_arms(table: DataTable, options: TreatmentOptions, order: Sequence[str] = ()) -> pl.Series:
+class ArmKeys(Protocol):
+    @property
+    def treatment(self) -> str: ...
+
+    @property
+    def control(self) -> str: ...
+
+
+def read_arms(table: DataTable, options: ArmKeys, order: Sequence[str] = ()) -> pl.Series:
     """Each patient's arm, as an enumeration that starts with control and goes on in `order`."""
     with keyed("treatment"):
         arms = table.complete(table.categories(options.treatment))

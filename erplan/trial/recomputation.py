@@ -17,6 +17,7 @@ from erplan.precision import rounded
 from erplan.results import Key
 
 _COLLECTOR = Path(__file__).with_suffix(".R")
+COMPARISON_SCRIPT = Path(__file__).with_name("comparison.R")  # goes before the scripts of a comparison of arms
 
 
 @dataclass(frozen=True)

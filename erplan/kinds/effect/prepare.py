@@ -13,9 +13,9 @@ from erplan.kinds.effect.endpoints import ENDPOINTS
 from erplan.kinds.effect.options import EffectOptions
 from erplan.kinds.effect.specification import Specification, unfit_methods
 from erplan.kinds.effect.terms import MANTEL_HAENSZEL
-from erplan.record import Description, Variable
-from erplan.trial.checked import Setting, Trial, arm_chances, levels_of, read_arms, setting_of, trial_of
-from erplan.trial.context import Context, Hypothesis, Prepared, variables
+from erplan.trial.checked import Setting, Trial, arm_chances, read_arms, setting_of, trial_of
+from erplan.trial.context import Context, Hypothesis, Prepared
+from erplan.trial.parts import description_of_parts, with_strata_as_categories
 from erplan.trial.subgroups import read_subgroups
 
 
@@ -44,7 +44,7 @@ def prepare(options: EffectOptions, context: Context) -> PreparedEffect:
         parts = _parts(options, setting)
     problems.refuse()
 
-    known = _description(parts)
+    known = description_of_parts([part.trial for part in parts])
     assert known.outcome_type
     unfit = unfit_methods(ENDPOINTS[known.outcome_type], setting.identification.confounded)
     description = replace(known, methods=context.methods(options, unfit))
@@ -99,8 +99,7 @@ def _part(one: Slice, options: EffectOptions, setting: Setting) -> Part:
     assert arms is not None
 
     table = trial.table
-    strata = [table.categories(name) for name in options.strata if name in trial.covariates.columns]
-    trial = replace(trial, covariates=trial.covariates.with_columns(strata))
+    trial = with_strata_as_categories(trial, options.strata)
     with problems.under("treatment"):
         require_fixed_within_patients(table, trial.cause)
         arm_chances(trial)  # refuses arms that do not overlap
@@ -122,20 +121,3 @@ def _dose(trial: Trial[pl.Series], name: str) -> np.ndarray:
     if pairs > arms or dose.n_unique() < min(arms, 2):
         raise Refusal(f"{name!r} must have one value in each arm, and differ between arms. Name the assigned dose.")
     return dose.to_numpy()
-
-
-def _description(parts: list[Part]) -> Description:
-    """Where there are several parts, the flow of patients stops before each one's own exclusions."""
-    first = parts[0].trial
-    shared_steps = [step for step in first.description.flow if all(step in p.trial.description.flow for p in parts)]
-    covariates: dict[str, Variable] = {}
-    for part in parts:
-        for variable in variables(part.trial.covariates):
-            if variable.name not in covariates or variable.missing > covariates[variable.name].missing:
-                covariates[variable.name] = variable
-    return replace(
-        first.description,
-        flow=tuple(shared_steps),
-        covariates=tuple(covariates.values()),
-        levels=tuple(levels_of(first.cause)),
-    )

@@ -9,7 +9,7 @@ from erplan.kinds.effect.options import EffectOptions
 from erplan.kinds.effect.prepare import Part, PreparedEffect
 from erplan.kinds.effect.specification import Specification
 from erplan.trial.checked import levels_of
-from erplan.trial.recomputation import Recomputed, for_r, recomputed_by
+from erplan.trial.recomputation import COMPARISON_SCRIPT, Recomputed, for_r, recomputed_by
 
 _SCRIPTS = Path(__file__).with_name("in_r")
 
@@ -17,7 +17,7 @@ _SCRIPTS = Path(__file__).with_name("in_r")
 def recompute(options: EffectOptions, prepared: PreparedEffect) -> Recomputed:
     specification = Specification.of(options, prepared.description)
     names = ("design", "hazards", specification.endpoint.type, "analyse")
-    scripts = [_SCRIPTS / f"{name}.R" for name in names]
+    scripts = [COMPARISON_SCRIPT, *(_SCRIPTS / f"{name}.R" for name in names)]
     found = Recomputed()
     for part in prepared.parts:
         own = recomputed_by(scripts, trial=_rows(part, options), plan=_plan(part, specification))

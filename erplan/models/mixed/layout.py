@@ -26,18 +26,32 @@ class Rank:
     free: np.ndarray
 
 
+class Loadings:
+    """Each pattern's Z, filled up with rows of zeros so that all have one shape. `seen` counts its other rows."""
+
+    def __init__(self, z: np.ndarray) -> None:
+        self.z = z
+        is_filling = np.abs(z).sum(axis=2) == 0
+        self.seen = (~is_filling).sum(axis=1)
+        self._filling = is_filling[:, :, None] * np.eye(z.shape[1])
+
+    def precisions(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pattern's W and log |ZSZ'|. A row of zeros gets a unit variance, which changes neither."""
+        v = self.z @ covariance @ self.z.mT + self._filling
+        log_determinants = 2 * np.log(np.linalg.cholesky(v).diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return self.z.mT @ np.linalg.solve(v, self.z), log_determinants
+
+
 class Layout(ABC):
     """U_i = [X_i v_i] is patient i's design with the outcome as a last column, so it is k x (p + 1).
 
-    `loadings` has each pattern's Z, filled up with rows of zeros. `counts` has each pattern's number of patients.
+    `counts` has each pattern's number of patients.
     """
 
-    def __init__(self, loadings: np.ndarray, counts: np.ndarray) -> None:
+    def __init__(self, loadings: Loadings, counts: np.ndarray) -> None:
         self.loadings = loadings
         self.counts = counts
-        is_filling = np.abs(loadings).sum(axis=2) == 0
-        self.observations = float(counts @ (~is_filling).sum(axis=1))
-        self._filling = is_filling[:, :, None] * np.eye(loadings.shape[1])
+        self.observations = float(counts @ loadings.seen)
 
     @abstractmethod
     def cross_products(self, m: np.ndarray) -> np.ndarray:
@@ -47,16 +61,9 @@ class Layout(ABC):
     def outer_products(self, a: np.ndarray) -> np.ndarray:
         """For each pattern, sum_i U_i A U_i' over its patients. A is symmetric."""
 
-    def precisions(self, covariance: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each pattern's W, and sum_i log |Z_i S Z_i'|. A row of zeros gets a unit variance, which changes neither."""
-        z = self.loadings
-        v = z @ covariance @ z.mT + self._filling
-        log_determinants = 2 * np.log(np.linalg.cholesky(v).diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return z.mT @ np.linalg.solve(v, z), float(self.counts @ log_determinants)
-
     @cached_property
     def rank(self) -> Rank:
-        cross = self.cross_products(self.loadings.mT @ self.loadings)[:-1, :-1]
+        cross = self.cross_products(self.loadings.z.mT @ self.loadings.z)[:-1, :-1]
         lengths = np.sqrt(cross.diagonal())
         lengths[lengths == 0] = 1
         eigenvalues, eigenvectors = np.linalg.eigh(cross / np.outer(lengths, lengths))

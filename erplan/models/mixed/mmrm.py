@@ -17,11 +17,20 @@ NOT_IDENTIFIED = "the visits observed do not determine all its parameters"
 
 _ROUNDING = 1e-12  # of the largest outcome
 _EM_STEPS = 5  # these only find a start
-_REFIT_STEPS = 15  # after these a refit starts again, as a fit of its own
-# A refit ends after a step of this squared length in standard errors, and is then nearer still. The first keeps the
-# jackknife's standard errors to five digits. The second is small beside a draw's own distance of 1 in each parameter.
-_JACKKNIFE_TOLERANCE = 1e-6
-_DRAW_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class RefitLimits:
+    """A refit by scoring ends after a step whose squared length in standard errors is below `tolerance`. If that takes
+    more than `steps`, scoring is too slow for this to show that it is near, and a fit of its own takes over.
+    """
+
+    steps: int
+    tolerance: float
+
+
+_FOR_THE_JACKKNIFE = RefitLimits(6, 1e-6)  # keeps its standard errors to five digits
+_FOR_A_DRAW = RefitLimits(15, 1e-2)  # small beside the draw's own distance of 1 in each parameter
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,7 @@ class Mmrm:
     def without(self, patient: int, whole: Attempt) -> Parameters | None:
         """The fit to everybody else. None if that does not converge."""
         layout = self._rows.without(patient)
-        found = self._refitted(whole, layout, layout.rank, _JACKKNIFE_TOLERANCE)
+        found = self._refitted(whole, layout, layout.rank, _FOR_THE_JACKKNIFE)
         return None if found is None else self.parameters(found.gls)
 
     def drawn(self, whole: Attempt, rng: np.random.Generator) -> Parameters | None:
@@ -115,7 +124,7 @@ class Mmrm:
         """
         patients = len(self._residuals)
         weights = patients * rng.dirichlet(np.ones(patients))
-        found = self._refitted(whole, self._rows.weighted(weights), self.rank, _DRAW_TOLERANCE)
+        found = self._refitted(whole, self._rows.weighted(weights), self.rank, _FOR_A_DRAW)
         if found is None:
             return None
         gls = Gls(self._rows.layout, found.at.matrix, self.rank)
@@ -131,12 +140,12 @@ class Mmrm:
             return Attempt(structure, None, NOT_CONVERGED)
         return Attempt(structure, None, NOT_IDENTIFIED) if fit.theta.undetermined() else Attempt(structure, fit)
 
-    def _refitted(self, whole: Attempt, layout: Layout, rank: Rank, tolerance: float) -> RemlFit | None:
+    def _refitted(self, whole: Attempt, layout: Layout, rank: Rank, limits: RefitLimits) -> RemlFit | None:
         """The fit to a resample, by scoring from the whole trial's."""
         fit = whole.fit
         assert fit is not None
         start = fit.theta.values
-        found = climb(layout, rank, fit.parametrisation, start, Gls.scoring_information, _REFIT_STEPS, tolerance)
+        found = climb(layout, rank, fit.parametrisation, start, Gls.scoring_information, limits.steps, limits.tolerance)
         if found and found.converged:
             return found
         return self._attempt(whole.structure, layout, rank, fit.at.matrix).fit

@@ -15,7 +15,7 @@ from erplan.inference.joint import Estimates
 from erplan.models.design import Column, Design
 from erplan.models.linear import least_squares
 from erplan.models.mixed.covariance import Covariance, Parametrisation, symmetric_elements
-from erplan.models.mixed.layout import Layout
+from erplan.models.mixed.layout import Layout, Loadings
 from erplan.models.mixed.reml import RemlFit, fit_reml
 from erplan.models.mixed.small_sample import DfMethod, KenwardRoger, Satterthwaite
 
@@ -49,12 +49,20 @@ class RandomEffects:
 
 @dataclass(frozen=True)
 class RandomEffectsFit:
-    """G is `singular` if a variance is zero, or a correlation is 1 or -1."""
-
     coefficients: Estimates[Column]
     g: np.ndarray
-    residual_variance: float
-    singular: bool
+    residual_sd: float
+
+    @property
+    def sd(self) -> np.ndarray:
+        """Of each effect. On the boundary it is exactly zero."""
+        sd = np.sqrt(self.g.diagonal())
+        return np.where(sd < _SINGULAR * self.residual_sd, 0, sd)
+
+    @property
+    def singular(self) -> bool:
+        """Whether a variance is zero, or a correlation is 1 or -1."""
+        return bool(np.linalg.eigvalsh(self.g)[0] < (_SINGULAR * self.residual_sd) ** 2)
 
 
 def fit_random_effects(
@@ -83,10 +91,7 @@ def fit_random_effects(
     values = ordinary.values + fit.gls.coefficients
     coefficients = Estimates(design.columns, values, inference.covariance, inference.df, layout.rank.free)
     q = z.shape[1]
-    g = fit.gls.covariance[:q, :q]
-    residual_variance = float(fit.gls.covariance[-1, -1])
-    singular = np.linalg.eigvalsh(g)[0] < _SINGULAR**2 * residual_variance
-    return RandomEffectsFit(coefficients, g, residual_variance, bool(singular))
+    return RandomEffectsFit(coefficients, fit.at.matrix[:q, :q], float(np.sqrt(fit.at.matrix[-1, -1])))
 
 
 def _kenward_roger(fit: RemlFit, components: np.ndarray) -> KenwardRoger:
@@ -133,7 +138,7 @@ class SubjectLayout(Layout):
             remainders[own] = rows[own] - basis @ turned
         loadings[-1, 0, q] = 1
         self._independent = remainders.T @ remainders
-        super().__init__(loadings, np.append(np.ones(len(sizes)), np.maximum(sizes - q, 0).sum()))
+        super().__init__(Loadings(loadings), np.append(np.ones(len(sizes)), np.maximum(sizes - q, 0).sum()))
 
     def cross_products(self, m: np.ndarray) -> np.ndarray:
         _, q, columns = self._turned.shape

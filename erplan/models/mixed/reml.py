@@ -32,7 +32,7 @@ class Gls:
         self.layout = layout
         self.covariance = covariance
         self.rank = rank
-        self.precisions, log_det_v = layout.precisions(covariance)
+        self.precisions, log_det_v = layout.loadings.precisions(covariance)
         cross = layout.cross_products(self.precisions)
         kept = (rank.kept[:, None], rank.kept)
         log_det_xwx = 2 * np.log(np.linalg.cholesky(cross[kept]).diagonal()).sum()
@@ -42,7 +42,7 @@ class Gls:
         self._to_residual = np.append(-self.coefficients, 1)  # r_i = U_i c
         sum_of_squares = self._to_residual @ cross @ self._to_residual
         constant = (layout.observations - len(rank.kept)) * np.log(2 * np.pi)
-        self.log_likelihood = -(log_det_v + log_det_xwx + sum_of_squares + constant) / 2
+        self.log_likelihood = -(layout.counts @ log_det_v + log_det_xwx + sum_of_squares + constant) / 2
 
     @cached_property
     def gradient(self) -> np.ndarray:

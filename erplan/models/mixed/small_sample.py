@@ -46,7 +46,7 @@ class Satterthwaite:
         g = self.p @ phi_l @ phi_l / (contrast @ phi_l)
         return float(2 / (g @ self.v @ g))
 
-    def f_test(self, contrasts: np.ndarray) -> FTest:
+    def f_test(self, contrasts: np.ndarray, coefficients: np.ndarray) -> FTest:
         """Of Lb = 0, for q independent rows L (Fai and Cornelius 1996).
 
         The eigenvectors of L Phi L' give q uncorrelated contrasts, with v_m degrees of freedom. With
@@ -56,12 +56,12 @@ class Satterthwaite:
         _, eigenvectors = np.linalg.eigh(contrasts @ self.covariance @ contrasts.T)
         v = np.array([self.df(contrast) for contrast in eigenvectors.T @ contrasts])
         if v.min() <= 2:
-            return FTest(self._wald(contrasts) / q, q, v.min())
+            return FTest(self._wald(contrasts, coefficients) / q, q, v.min())
         e = np.sum(v / (v - 2))
-        return FTest(self._wald(contrasts) / q, q, 2 * e / (e - q))
+        return FTest(self._wald(contrasts, coefficients) / q, q, 2 * e / (e - q))
 
-    def _wald(self, contrasts: np.ndarray) -> float:
-        values = contrasts @ self.gls.coefficients
+    def _wald(self, contrasts: np.ndarray, coefficients: np.ndarray) -> float:
+        values = contrasts @ coefficients
         return float(values @ np.linalg.solve(contrasts @ self.covariance @ contrasts.T, values))
 
 
@@ -82,11 +82,11 @@ class KenwardRoger(Satterthwaite):
         summed_p_phi_p = (self.p @ phi @ np.tensordot(v, self.p, axes=1)).sum(axis=0)
         self.covariance = phi + 2 * phi @ (summed_q - summed_p_phi_p) @ phi
 
-    def f_test(self, contrasts: np.ndarray) -> FTest:
+    def f_test(self, contrasts: np.ndarray, coefficients: np.ndarray) -> FTest:
         """lambda F on q and m degrees of freedom, in the names of the paper's section 4."""
         q = len(contrasts)
         if q == 1:
-            return FTest(self._wald(contrasts), 1, self.df(contrasts[0]))
+            return FTest(self._wald(contrasts, coefficients), 1, self.df(contrasts[0]))
         l_phi = contrasts @ self.gls.phi
         theta_p = np.linalg.solve(l_phi @ contrasts.T, l_phi @ self.p @ l_phi.T)  # the traces of Theta Phi P_a Phi
         traces = np.trace(theta_p, axis1=1, axis2=2)
@@ -102,7 +102,7 @@ class KenwardRoger(Satterthwaite):
         scale = m / (e_star * (m - 2))
         if not (m > 0 and scale > 0):
             return FTest.not_estimable("there are too few patients for Kenward and Roger's approximation")
-        return FTest(scale * self._wald(contrasts) / q, q, m)
+        return FTest(scale * self._wald(contrasts, coefficients) / q, q, m)
 
 
 INFERENCE: dict[DfMethod, type[Satterthwaite]] = {"kenward_roger": KenwardRoger, "satterthwaite": Satterthwaite}

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from erplan.models.mixed.layout import Layout
+from erplan.models.mixed.layout import Layout, Loadings
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Patterns:
         return np.split(np.argsort(self.of_patient, kind="stable"), np.bincount(self.of_patient).cumsum()[:-1])
 
     @cached_property
-    def loadings(self) -> np.ndarray:
-        return self.observed[:, :, None] * np.eye(self.observed.shape[1])
+    def loadings(self) -> Loadings:
+        return Loadings(self.observed[:, :, None] * np.eye(self.observed.shape[1]))
 
 
 class VisitLayout(Layout):
@@ -60,7 +60,7 @@ class VisitLayout(Layout):
         cross = np.empty((z + self._ww.shape[1] + 1,) * 2)
         zz = self._zz.reshape(patterns, -1).T @ m.reshape(patterns, -1)
         cross[:z, :z] = zz.reshape(by_visit, by_visit, visits, visits).transpose(0, 2, 1, 3).reshape(z, z)
-        cross[:z, z:-1] = (row_sums.T @ self._zw.transpose(1, 0, 2)).reshape(z, -1)
+        cross[:z, z:-1] = (row_sums.T @ self._zw.transpose(1, 0, 2)).reshape(z, self._ww.shape[1])
         cross[:z, -1] = (self._zy @ m).sum(axis=0).ravel()
         cross[z:-1, z:-1] = np.einsum("g,gcd->cd", row_sums.sum(axis=1), self._ww)
         cross[z:-1, -1] = np.einsum("gcl,gl->c", self._wy, row_sums)

@@ -41,12 +41,7 @@ marginal_risks <- function(d) {
   }
   predicted <- round(predicted, 9)
   if (plan$variance == "ye") {
-    within <- t(sapply(arms, function(arm) {
-      own <- d$arm == arm
-      if (sum(own) < 2) rep(NA, length(arms)) else c(cov(d$y[own], predicted[own, ]))
-    }))
-    residual <- tapply(d$y, d$arm, var) - 2 * diag(within) + diag(cov(predicted))
-    covariance <- (diag(c(residual / (table(d$arm) / n))) + within + t(within) - cov(predicted)) / n
+    covariance <- ye_covariance(d$y, d$arm, predicted)
   } else {
     gradient <- do.call(rbind, lapply(seq_along(arms), function(a) colMeans(designs[[a]] * predicted[, a] * (1 - predicted[, a]))))
     covariance <- gradient %*% logistic_covariance(fit) %*% t(gradient)
