@@ -12,11 +12,15 @@ MODEL <- "linear_mixed"
 model_with <- function(...) {
   random <- c("(1 + c | subject)", if (plan$random_period) "(1 | subject:arm)")
   formula <- reformulate(c("active", "c", if (nlevels(d$time) > 1) "time", "centred", ..., random), "change")
-  fits <- lapply(c("bobyqa", "Nelder_Mead"), function(optimizer) {
-    limits <- if (optimizer == "bobyqa") list(rhoend = 1e-12) else list(FtolAbs = 1e-13, FtolRel = 0, maxfun = 1e5)
-    suppressMessages(do.call(lme4::lmer, list(formula, d, control = lme4::lmerControl(optimizer, optCtrl = limits))))
-  })
-  fit <- fits[[which.min(sapply(fits, lme4::REMLcrit) + c(0, 1e-7))]]
+  # lme4's optimisers can stop on the boundary short of the maximum, so this takes the best of three starts.
+  control <- lme4::lmerControl("bobyqa", optCtrl = list(rhoend = 1e-12))
+  fit_from <- function(start) suppressMessages(do.call(lme4::lmer, list(formula, d, control = control, start = start)))
+  first <- fit_from(NULL)
+  is_sd <- lme4::getME(first, "lower") == 0
+  reached <- unname(lme4::getME(first, "theta"))
+  inside <- function(sign) ifelse(is_sd, pmax(reached, 0.2), sign * pmax(abs(reached), 0.2))
+  fits <- list(first, fit_from(inside(1)), fit_from(inside(-1)))
+  fit <- fits[[which.min(sapply(fits, lme4::REMLcrit))]]
   b <- lme4::fixef(fit)
   if (plan$df == "kenward_roger") adjusted <- pbkrtest::vcovAdj(fit) else tested <- lmerTest::as_lmerModLmerTest(fit)
   estimate <- function(weights) {

@@ -136,10 +136,13 @@ def _add_subgroups(results: Results, method: str, methods: Methods, part: Part) 
         answers = own.answers(method)
         tried[rows.tobytes()] = answers.tried
         patients = np.bincount(own.cohort.arm[answers.patients], minlength=len(cohort.arms))
-        estimates = [answers.estimate(Target(arm, control, part.primary_visit)) for arm in others]
-        return [
-            WithinSubgroup(one, one, (n, patients[0]), reason=one.reason) for one, n in zip(estimates, patients[1:])
-        ]
+        found = []
+        for arm, n in zip(others, patients[1:]):
+            estimate = answers.estimate(Target(arm, control, part.primary_visit))
+            if not (n and patients[0]):
+                estimate = Estimate.not_estimable(f"no patient in the arm {control if n else arm} could be analysed")
+            found.append(WithinSubgroup(estimate, estimate, (n, patients[0]), reason=estimate.reason))
+        return found
 
     at_the_visit = Results()
     add_subgroups(at_the_visit, method, part.subgroups, cohort.arms, compare, cohort.options.confidence)

@@ -150,3 +150,11 @@ def test_responders_follow_the_imputed_values_and_the_delta(analysed, visits):
     worst = analysed(visits, delta={"Drug": 1000}, **keys | {"by_visit": []})
     assert worst("responders", arm="Drug") == pytest.approx((seen <= -8).sum() / 30)
     assert analysed(visits, **keys)("responders", arm="Drug") > worst("responders", arm="Drug") + 0.05
+
+
+@pytest.mark.parametrize("keys", [{}, {"methods": "jump_to_reference", **RUBIN}])
+def test_a_subgroup_without_patients_or_without_an_arm_is_not_estimable(analysed, visits, keys):
+    group = pl.when(pl.col("arm") == "Drug", pl.col("sex") == "F").then(pl.lit("b")).otherwise(pl.lit("a"))
+    found = analysed(visits.with_columns(group=group.cast(pl.Enum(["a", "b", "c"]))), subgroups="group", **keys)
+    assert [estimate is None for estimate in found.all("subgroup_effect")] == [False, True, True]
+    assert "no patient in the arm Placebo could be analysed" in found.reasons("subgroup_effect")
