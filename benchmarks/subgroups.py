@@ -1,116 +1,149 @@
-"""DeepRAB beside grf, at default settings: its error on two panels, and the size of the global test."""
+"""The error of erplan's extension of DeepRAB, and of each of its parts, as a ratio to grf's. All run at their defaults.
 
+`realistic`, `benchtm` and `shapes` only measure it. The `development` panels and `standard` may guide changes.
+"""
+
+from functools import partial
+
+import benchtm
 import numpy as np
+import planted
 import polars as pl
 import shapes
+from drawn_trial import DrawnTrial
 from harness import arguments, show, simulate
-from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-import erplan
 from erplan.data.outcome import Outcome
-from erplan.kinds.subgroups.fitting import Job, doubly_robust_scores, run_job
-from erplan.kinds.subgroups.heterogeneity import Judged
-from erplan.kinds.subgroups.methods import Patients
+from erplan.kinds.subgroups.methods import fit
 from erplan.kinds.subgroups.options import LearnerOptions
-from erplan.learners.folds import assign_folds
-from erplan.learners.propensity import arm_probabilities, usable
+from erplan.learners.deeprab.ensemble import fit_parts
+from erplan.learners.encoding import Encoder
+from erplan.learners.forests import CausalForest
+from erplan.learners.sample import Sample
 from erplan.simulate.subgroups import COVARIATES, subgroup_trial
 
 NEW = 2000
 STANDARD = [("I", 0.1), ("I", 0.5), ("II", 0.1), ("II", 0.5), ("III", 0.5), ("III", 1)]
+PLANTED_TRIALS = planted.DEVELOPMENT_TRIALS | planted.REPORTED_TRIALS
+PLANTED_FORMS = planted.DEVELOPMENT_FORMS | planted.REPORTED_FORMS
 
 
-def bayesian_causal_forest(x, y, arm, new, seed):
+def predictions(trial, seed):
+    """`both` is what `erplan.DeepRAB` predicts."""
+    patients = trial.patients
+    encoder = Encoder.of(trial.covariates)
+    bounds = (0, trial.horizon) if trial.horizon else None
+    sample = Sample(encoder(trial.covariates), patients.y, patients.treated, patients.propensity, bounds)
+    parts = fit_parts(sample, seed.integer, "cpu")
+    new = encoder(trial.new)
+    if trial.horizon:
+        grf = fit("causal_forest", LearnerOptions(), patients, trial.new, seed).effects
+    else:
+        forest = CausalForest(random_state=seed.integer)
+        grf = forest.fit(trial.covariates, patients.y, trial.arm, trial.propensity).predict(trial.new)
+    models = {"both": parts.average(), "skip path": parts.skip_path, "networks": parts.networks}
+    return {name: model.effect(new) for name, model in models.items()} | {"grf": grf}
+
+
+def bayesian_causal_forest(trial, seed):
     from stochtree import BCFModel
 
+    x, new = trial.covariates.to_numpy(), trial.new.to_numpy()
     model = BCFModel()
-    settings = {"random_seed": seed, "num_threads": 1}
-    model.sample(x, arm.astype(float), y, propensity_train=np.full(len(y), 0.5), general_params=settings)
+    settings = {"random_seed": seed.integer, "num_threads": 1}
+    model.sample(x, 1.0 * trial.arm, trial.outcome.y, propensity_train=np.full(len(x), 0.5), general_params=settings)
     return model.predict(new, np.ones(len(new)), np.full(len(new), 0.5), type="mean", terms="cate").ravel()
 
 
-def errors(x, y, arm, effect, seed, with_bcf=False):
-    n, predicted, both = len(y) - NEW, {}, {}
-    for name, learner in {"deeprab": erplan.DeepRAB, "grf": erplan.CausalForest}.items():
-        model = learner(random_state=seed).fit(x[:n], y[:n], arm[:n], propensity=0.5)
-        predicted[name] = model.predict(x[n:])
-        both[name] = set(np.argsort(-model.feature_importances_)[:2]) == {0, 1}
+def errors(trial, seed, unit=1.0, with_bcf=False):
+    """A row for each method, with grf's errors beside its own. Squared errors are divided by `unit`."""
+    predicted = predictions(trial, seed)
     if with_bcf:
-        predicted["bcf"] = bayesian_causal_forest(x[:n], y[:n], arm[:n], x[n:], seed)
+        predicted["bcf"] = bayesian_causal_forest(trial, seed)
+    mse = {name: np.mean((values - trial.effect) ** 2) / unit for name, values in predicted.items()}
+    auc = {name: 1 - roc_auc_score(trial.effect > 0, values) for name, values in predicted.items()}
     return [
-        {
-            "method": name,
-            "auc": 1 - roc_auc_score(effect[n:] > 0, p),
-            "mse": np.mean((p - effect[n:]) ** 2),
-            "both": both.get(name),
-        }
-        for name, p in predicted.items()
+        {"method": name, "mse": mse[name], "grf_mse": mse["grf"], "auc": auc[name], "grf_auc": auc["grf"]}
+        for name in predicted
+        if name != "grf"
     ]
+
+
+def split(x, y, arm, effect):
+    """All but the last patients are the trial's."""
+    x = pl.DataFrame(x, orient="row")
+    return DrawnTrial(x[:-NEW], Outcome("continuous", y[:-NEW]), arm[:-NEW], x[-NEW:], effect[-NEW:])
 
 
 def standard(seed, scenario, beta, n):
-    trial = subgroup_trial(seed.rng(), n + NEW, scenario, beta)
-    return errors(
-        trial.select(COVARIATES).to_numpy(), *(trial[c].to_numpy() for c in ("y", "arm", "true_effect")), seed.integer
-    )
+    drawn = subgroup_trial(seed.rng(), n + NEW, scenario, beta)
+    columns = (drawn[name].to_numpy() for name in ("y", "arm", "true_effect"))
+    return errors(split(drawn.select(COVARIATES).to_numpy(), *columns), seed)
 
 
-def shaped(seed, shape):
+def shaped(seed, shape, with_bcf=False):
     drawn = shapes.draw((shapes.DEVELOPMENT | shapes.REPORTED)[shape], seed.rng(), 800 + NEW)
-    return errors(*drawn, seed.integer, with_bcf=True)
+    return errors(split(*drawn), seed, with_bcf=with_bcf)
 
 
-def null(seed, design):
-    """A constant effect of 0.5 in 500 patients, whose prognosis is twice as variable as the noise."""
-    rng = seed.rng()
-    x = shapes.covariates(rng, 500, 12)
-    prognosis = 1.2 * x[:, 0] + 2 * (x[:, 4] > 0.3) + np.log(x[:, 1]) + 0.5 * x[:, 8] ** 2 + x[:, 3]
-    arm = (
-        rng.random(500) < (expit(0.8 * x[:, 0] + 0.5 * x[:, 4] - 0.6 * x[:, 3]) if design == "confounded" else 0.5)
-    ).astype(int)
-    y = prognosis + 0.5 * arm + rng.standard_normal(500)
-    propensity = usable(arm_probabilities(x[:, [0, 1, 3, 4, 8] if design == "confounded" else []], arm))[:, 1]
-    patients, folds = Patients(pl.DataFrame(x), Outcome("continuous", y), y, arm, propensity), assign_folds(5, rng, arm)
-    scores, _ = doubly_robust_scores(patients, folds, seed)
-    benefit = np.zeros(500)
-    for fold in range(1, 5):
-        benefit[folds == fold] = run_job(
-            LearnerOptions(), patients, folds, seed, Job("deeprab", "before", fold)
-        ).effects[:100]
-    judged = Judged(scores[folds > 0], benefit[folds > 0], folds[folds > 0], (propensity * (1 - propensity))[folds > 0])
-    top = judged.scores[judged.groups(3) == 2]
-    return [
-        {
-            "rejected": judged.heterogeneity()["p_value"] < 0.05,
-            "covered": abs(top.mean() - 0.5) < 1.98 * top.std(ddof=1) / len(top) ** 0.5,
-        }
-    ]
+def realistic(seed, outcome, trial, form):
+    """Outcomes differ in their units, so each error is taken as a share of the true effect's variance."""
+    drawn = planted.draw(PLANTED_TRIALS[trial], PLANTED_FORMS[form], seed.rng())
+    return errors(drawn, seed, unit=drawn.effect.var())
 
 
-def show_ratios(rows, cell):
-    means = rows.group_by(*cell, "method", maintain_order=True).agg(pl.col("auc", "mse", "both").mean())
-    grf = means.filter(method="grf").drop("method", "both")
-    ratios = means.join(grf, on=cell, suffix="_grf", maintain_order="left").with_columns(
-        ratio=pl.col("auc") / pl.col("auc_grf"), mse_ratio=pl.col("mse") / pl.col("mse_grf")
-    )
-    ratios = ratios.with_columns((1000 * pl.col("auc_grf")).alias("grf error x 1000"))
-    show(
-        ratios.filter(pl.col("method") != "grf").pivot(
-            "method", index=[*cell, "grf error x 1000"], values=["ratio", "mse_ratio"]
-        )
-    )
-    show(ratios.group_by("method").agg(pl.col("ratio", "mse_ratio").log().mean().exp(), pl.col("both").mean()))
+def from_benchtm(seed, outcome, scenario):
+    return errors(benchtm.draw(scenario, outcome, seed.rng()), seed)
+
+
+def ratios(rows, by, error):
+    """The ratio of mean errors, with its Monte Carlo standard error by the delta method."""
+    ours, theirs = pl.col(error), pl.col(f"grf_{error}")
+    ratio = ours.mean() / theirs.mean()
+    se = (ours - ratio * theirs).std() / theirs.mean() / pl.len().sqrt()
+    return rows.group_by(*by, "method", maintain_order=True).agg(trials=pl.len(), grf=theirs.mean(), ratio=ratio, se=se)
+
+
+def show_ratios(rows, by, error="mse"):
+    show(ratios(rows, by, error).pivot("method", index=[*by, "trials", "grf"], values=["ratio", "se"]))
+
+
+def show_panel(rows, cell):
+    """Each cell, and then the geometric mean of the cells: of 1 - AUC for who benefits, and of the squared error."""
+    for error in ("auc", "mse"):
+        print(error)
+        show_ratios(rows, cell, error)
+        mean = pl.col("ratio").log().mean().exp()
+        se = mean * ((pl.col("se") / pl.col("ratio")) ** 2).sum().sqrt() / pl.len()
+        show(ratios(rows, cell, error).group_by("method", maintain_order=True).agg(ratio=mean, se=se))
+
+
+def planted_panel(trials, forms, given):
+    cells = [{"outcome": source.type, "trial": name, "form": form} for name, source in trials.items() for form in forms]
+    rows = simulate(realistic, cells, given)
+    for by in ("outcome", "form", "trial"):
+        show_ratios(rows, [by])
+    show(ratios(rows.filter(method="both"), ["outcome", "form"], "mse").pivot("outcome", index="form", values="ratio"))
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, 10, ["standard", "reported", "development", "null"])
-    if given.part == "standard":
-        cells = [{"scenario": s, "beta": float(beta), "n": n} for s, beta in STANDARD for n in (320, 800)]
-        show_ratios(simulate(standard, cells, given), ["scenario", "beta", "n"])
-    elif given.part == "null":
-        show(simulate(null, [{"design": "randomised"}, {"design": "confounded"}], given).group_by("design").mean())
-    else:
-        show_ratios(
-            simulate(shaped, [{"shape": name} for name in getattr(shapes, given.part.upper())], given), ["shape"]
-        )
+    parts = ["realistic", "benchtm", "standard", "shapes", "shapes-with-bcf"]
+    given = arguments(__doc__, 10, [*parts, "realistic-development", "shapes-development"])
+    match given.part:
+        case "realistic":
+            planted_panel(planted.REPORTED_TRIALS, planted.REPORTED_FORMS, given)
+        case "realistic-development":
+            planted_panel(planted.DEVELOPMENT_TRIALS, planted.DEVELOPMENT_FORMS, given)
+        case "benchtm":
+            cells = [{"outcome": kind, "scenario": s} for kind in ("continuous", "binary") for s in benchtm.SCENARIOS]
+            rows = simulate(from_benchtm, cells, given)
+            show_ratios(rows, ["outcome"])
+            show_ratios(rows, ["outcome", "scenario"])
+        case "standard":
+            cells = [{"scenario": s, "beta": float(beta), "n": n} for s, beta in STANDARD for n in (320, 800)]
+            show_panel(simulate(standard, cells, given), ["scenario", "beta", "n"])
+        case _:
+            names = shapes.DEVELOPMENT if given.part == "shapes-development" else shapes.REPORTED
+            trial = partial(shaped, with_bcf=given.part == "shapes-with-bcf")
+            show_panel(simulate(trial, [{"shape": name} for name in names], given), ["shape"])

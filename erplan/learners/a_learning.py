@@ -11,7 +11,8 @@ from erplan.learners.sample import Sample
 class ALearning:
     """M is (y - v)^2 on a standardised outcome, or y log(1 + exp(-v)) on a binary one.
 
-    Under the second, f estimates the log risk ratio. It is turned into a risk difference at the average risk.
+    Under the second, f estimates the log risk ratio (Chen et al. 2017). Two risks with that ratio and the mean m differ
+    by 2 m tanh(f / 2), which is taken at the average risk.
     """
 
     logistic: bool

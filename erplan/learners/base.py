@@ -35,25 +35,13 @@ class EffectEstimator(BaseEstimator):
         self.n_features_in_ = frame.width
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(frame.columns, object)
-        y, treated = vector(y, "y", len(frame)), vector(treatment, "treatment", len(frame))
-        if not np.isin(treated, (0, 1)).all():
-            raise Refusal(f"treatment holds {listed(np.unique(treated).tolist())}. Code control 0 and treatment 1.")
-        if min(treated.sum(), (1 - treated).sum()) < FEWEST_PER_ARM:
-            raise Refusal(
-                f"treatment is constant, or nearly. A comparison needs {FEWEST_PER_ARM} patients in each arm."
-            )
+        y = vector(y, "y", len(frame))
+        treated = _checked_treatment(treatment, len(frame))
         if np.ptp(y) == 0:
             raise Refusal("y is constant, so there is no effect to estimate. Check the outcome.")
         if propensity is not None:
-            propensity = vector(
-                np.full(len(y), propensity) if np.size(propensity) == 1 else propensity, "propensity", len(y)
-            )
-            if not ((propensity > 0) & (propensity < 1)).all():
-                raise Refusal("propensity reaches 0 or 1, where there is no comparison. Leave those patients out.")
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed if seed is not None else np.random.RandomState()).randint(2**31 - 1)
-        importance = self._fit(self._sample(frame, y, treated.astype(int), propensity), int(seed) % 2**31)
+            propensity = _checked_propensity(propensity, len(frame))
+        importance = self._fit(self._sample(frame, y, treated, propensity), self._seed())
         self.feature_importances_ = importance / (importance.sum() or 1)
         return self
 
@@ -63,11 +51,19 @@ class EffectEstimator(BaseEstimator):
         x = self.encoder_(X)
         return self._predict(x).astype(float) if len(x) else np.empty(0)
 
+    def _seed(self) -> int:
+        """Below 2^31, as R needs. Without a `random_state` it is fresh, and numpy's global state is left alone."""
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state) % 2**31
+        state = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+        return int(state.randint(2**31 - 1))
+
     def _sample(self, frame: pl.DataFrame, y: np.ndarray, treated: np.ndarray, propensity: np.ndarray | None) -> Sample:
         if propensity is None:
             # The ridge grows with the covariates, so that among many, chance alone does not predict treatment.
             x = Encoder.of(frame)(frame)
-            propensity = usable(arm_probabilities(x, treated, ridge=max(1.0, 25 * x.shape[1] ** 2 / len(x))))[:, 1]
+            ridge = max(1.0, 25 * x.shape[1] ** 2 / len(x))
+            propensity = usable(arm_probabilities(x, treated, ridge=ridge))[:, 1]
         return Sample(self.encoder_(frame), y, treated, propensity)
 
     def _by_covariate(self, by_column: np.ndarray) -> np.ndarray:
@@ -91,3 +87,21 @@ def vector(values: Any, name: str, length: int) -> np.ndarray:
     if not np.isfinite(numbers).all():
         raise Refusal(f"{name} is missing or infinite in row {np.isfinite(numbers).argmin() + 1}. Leave such rows out.")
     return numbers
+
+
+def _checked_treatment(treatment: Any, length: int) -> np.ndarray:
+    treated = vector(treatment, "treatment", length)
+    if not np.isin(treated, (0, 1)).all():
+        raise Refusal(f"treatment holds {listed(np.unique(treated).tolist())}. Code control 0 and treatment 1.")
+    if min(treated.sum(), (1 - treated).sum()) < FEWEST_PER_ARM:
+        raise Refusal(f"treatment is constant, or nearly. A comparison needs {FEWEST_PER_ARM} patients in each arm.")
+    return treated.astype(int)
+
+
+def _checked_propensity(propensity: Any, length: int) -> np.ndarray:
+    if np.size(propensity) == 1:
+        propensity = np.full(length, propensity)
+    chances = vector(propensity, "propensity", length)
+    if not ((chances > 0) & (chances < 1)).all():
+        raise Refusal("propensity reaches 0 or 1, where there is no comparison. Leave those patients out.")
+    return chances

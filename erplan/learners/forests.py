@@ -10,6 +10,8 @@ from erplan.learners.base import EffectEstimator, vector
 from erplan.learners.sample import Sample
 from erplan.parallel import threads
 
+_MOST_TIMES = 200
+
 
 class CausalForest(EffectEstimator):
     """`grf::causal_forest`, with `random_state` as its seed. Without a propensity, grf estimates its own.
@@ -20,13 +22,22 @@ class CausalForest(EffectEstimator):
     IMPUTES = False
 
     def __init__(self, num_trees: int = 2000, tune: bool = False, n_jobs: int | None = None, random_state: Any = None):
-        self.num_trees, self.tune, self.n_jobs, self.random_state = num_trees, tune, n_jobs, random_state
+        self.num_trees = num_trees
+        self.tune = tune
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _sample(self, frame: pl.DataFrame, y: np.ndarray, treated: np.ndarray, propensity: np.ndarray | None) -> Sample:
+        """An empty propensity stands for none."""
         return Sample(self.encoder_(frame), y, treated, np.empty(0) if propensity is None else propensity)
 
     def _fit(self, sample: Sample, seed: int) -> np.ndarray:
-        settings = {"num.trees": self.num_trees, "seed": seed, "num.threads": self._threads()}
+        settings = {
+            "num.trees": self.num_trees,
+            "tune.parameters": "all" if self.tune else "none",
+            "seed": seed,
+            "num.threads": self._threads(),
+        }
         data = {"X": sample.x, "W": sample.treated, "W.hat": sample.propensity if len(sample.propensity) else None}
         name, particular = self._forest(sample)
         self.forest_ = r.keep(
@@ -36,7 +47,7 @@ class CausalForest(EffectEstimator):
               do.call(getExportedValue("grf", name), arguments)
             }""",
             name=name,
-            arguments=data | settings | particular | {"tune.parameters": "all" if self.tune else "none"},
+            arguments=data | settings | particular,
         )
         return self._by_covariate(r.call("function(forest) c(grf::variable_importance(forest))", forest=self.forest_))
 
@@ -74,7 +85,7 @@ class CausalSurvivalForest(CausalForest):
     def _forest(self, sample: Sample) -> tuple[str, dict[str, Any]]:
         # grf's time grows with the number of distinct times, and it advises a grid for large trials.
         times = np.unique(np.minimum(sample.y, self.horizon))
-        grid = None if len(times) <= 200 else np.unique(np.quantile(times, np.linspace(0, 1, 200)))
+        grid = None if len(times) <= _MOST_TIMES else np.unique(np.quantile(times, np.linspace(0, 1, _MOST_TIMES)))
         return "causal_survival_forest", {
             "Y": sample.y,
             "D": self._event,

@@ -24,7 +24,8 @@ class _Lasso(EffectEstimator):
         self.random_state = random_state
 
     def _fit(self, sample: Sample, seed: int) -> np.ndarray:
-        self.centre_, self.scale_ = sample.x.mean(0), np.where(np.ptp(sample.x, axis=0) > 0, sample.x.std(0), 1)
+        self.centre_ = sample.x.mean(axis=0)
+        self.scale_ = np.where(np.ptp(sample.x, axis=0) > 0, sample.x.std(axis=0), 1)
         sign = 2 * sample.treated - 1
         # One over twice the chance of the arm received: 1 in the paper's 1:1 trials.
         weight = 0.5 / np.where(sample.treated, sample.propensity, 1 - sample.propensity)
@@ -37,7 +38,7 @@ class _Lasso(EffectEstimator):
         raise NotImplementedError
 
     def _design(self, x: np.ndarray) -> np.ndarray:
-        return np.c_[np.ones(len(x)), (x - self.centre_) / self.scale_]
+        return np.column_stack([np.ones(len(x)), (x - self.centre_) / self.scale_])
 
 
 class ModifiedOutcomeLasso(_Lasso):
@@ -67,17 +68,21 @@ class ModifiedCovariateLasso(_Lasso):
         self, design: np.ndarray, sample: Sample, sign: np.ndarray, weight: np.ndarray, seed: int
     ) -> np.ndarray:
         self.logistic_ = sample.is_binary
+        penalized = np.ones(design.shape[1])
+        penalized[0] = 0
         self.intercept_, *slopes = r.call(
             _LASSO,
             x=design * sign[:, None] / 2,
             y=sample.y,
             weights=weight,
             family="binomial" if self.logistic_ else "gaussian",
-            penalized=np.arange(design.shape[1]).clip(max=1),
+            penalized=penalized,
             seed=seed,
         )
         return np.array(slopes)
 
     def _predict(self, x: np.ndarray) -> np.ndarray:
         score = self._design(x) @ self.coef_
-        return expit(self.intercept_ + score / 2) - expit(self.intercept_ - score / 2) if self.logistic_ else score
+        if self.logistic_:
+            return expit(self.intercept_ + score / 2) - expit(self.intercept_ - score / 2)
+        return score

@@ -5,6 +5,7 @@ import json
 import types
 import typing
 import zipfile
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,56 +14,58 @@ import numpy as np
 
 from erplan.errors import Refusal
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some fields, whose defaults keep its meaning
 
 
 def save(model: Any, file: str | Path | BinaryIO) -> None:
     """Write dataclasses and tuples of arrays, numbers and text."""
     arrays: dict[str, Any] = {}
-
-    def described(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[name := f"array{len(arrays)}"] = value
-            return name
-        if dataclasses.is_dataclass(value):
-            return {
-                "type": type(value).__name__,
-                "fields": {f.name: described(getattr(value, f.name)) for f in dataclasses.fields(value)},
-            }
-        return [described(item) for item in value] if isinstance(value, tuple) else value
-
-    description = np.frombuffer(json.dumps({"format": FORMAT, "model": described(model)}).encode(), np.uint8)
+    content = json.dumps({"format": FORMAT, "model": _described(model, arrays)})
+    description = np.frombuffer(content.encode(), np.uint8)
     with Path(file).open("wb") if isinstance(file, str | Path) else nullcontext(file) as stream:
         np.savez_compressed(stream, allow_pickle=False, description=description, **arrays)
 
 
 def load(file: str | Path | BinaryIO, expected: Any) -> Any:
     """Read a model of the `expected` type. Only classes that its annotations name are ever built."""
-
-    def built(value: Any, kind: Any) -> Any:
-        if kind is np.ndarray:
-            return archive[value]
-        options = typing.get_args(kind)
-        if typing.get_origin(kind) is tuple:
-            kinds = options[:1] * len(value) if ... in options else options
-            return tuple(built(item, of) for item, of in zip(value, kinds, strict=True))
-        if isinstance(value, dict):
-            chosen = {option.__name__: option for option in (options if isinstance(kind, types.UnionType) else [kind])}[
-                value["type"]
-            ]
-            hints = typing.get_type_hints(chosen)
-            return chosen(**{name: built(item, hints[name]) for name, item in value["fields"].items()})
-        return value
-
     try:
         with np.load(file, allow_pickle=False) as archive:
             description = json.loads(archive["description"].tobytes())
-            newer = description["format"] > FORMAT
-            model = None if newer else built(description["model"], expected)
+            if description["format"] <= FORMAT:
+                return _built(description["model"], expected, archive)
     except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile):
         raise Refusal(
             f"{file} is missing, damaged, or not this kind of saved model. Name a model.npz that erplan wrote."
         ) from None
-    if newer:
-        raise Refusal(f"{file} was saved by a newer erplan. Upgrade erplan to open it.")
-    return model
+    raise Refusal(f"{file} was saved by a newer erplan. Upgrade erplan to open it.")
+
+
+def _described(value: Any, arrays: dict[str, Any]) -> Any:
+    """The value as JSON. An array goes into `arrays`, and its name there stands for it."""
+    if isinstance(value, np.ndarray):
+        name = f"array{len(arrays)}"
+        arrays[name] = value
+        return name
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: _described(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        return {"type": type(value).__name__, "fields": fields}
+    if isinstance(value, tuple):
+        return [_described(item, arrays) for item in value]
+    return value
+
+
+def _built(value: Any, kind: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The reverse of `_described`, given the annotation that the value had."""
+    if kind is np.ndarray:
+        return arrays[value]
+    if typing.get_origin(kind) is tuple:
+        kinds = typing.get_args(kind)
+        if ... in kinds:
+            kinds = kinds[:1] * len(value)
+        return tuple(_built(item, its_kind, arrays) for item, its_kind in zip(value, kinds, strict=True))
+    if isinstance(value, dict):
+        allowed = typing.get_args(kind) if isinstance(kind, types.UnionType) else (kind,)
+        chosen = {option.__name__: option for option in allowed}[value["type"]]
+        hints = typing.get_type_hints(chosen)
+        return chosen(**{name: _built(item, hints[name], arrays) for name, item in value["fields"].items()})
+    return value

@@ -79,7 +79,7 @@ def test_deeprab_is_not_fooled_by_confounding():
 
 @pytest.mark.parametrize("y", [Y, Y > 1], ids=["squared", "logistic"])
 def test_the_published_procedure_learns_with_either_loss_and_saves_without_pickle(y, tmp_path):
-    model = erplan.DeepRAB("published", grid_sample=3, random_state=2).fit(X, y, W, 0.5)
+    model = erplan.DeepRAB("published", grid_sample=2, random_state=2).fit(X, y, W, 0.5)
     assert np.corrcoef(model.predict(X), EFFECT)[0, 1] > 0.7 and model.model_.network.weights[0].shape == (1, 4, 4)
     model.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(erplan.DeepRAB.load(tmp_path / "model.npz").predict(X), model.predict(X))

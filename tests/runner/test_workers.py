@@ -150,7 +150,7 @@ def test_ctrl_c_stops_everything_and_the_run_resumes_only_if_nothing_changed(
     finished, calls, fit = len(fitted(tmp_path)), [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *given, **more: calls.append(1) or fit(*given, **more))
     assert (run(plan, tmp_path).folder / "results.csv").read_bytes() == expected
-    assert len(calls) == 5 * 5 + fitting.HALVES - finished
+    assert len(calls) == 13 + 4 * 5 - finished  # the first method's fits, and the four others'
 
 
 def test_work_is_never_reused_after_the_data_changed(plan_of, trial, run, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from erplan.kinds.simulation import terms
 from erplan.kinds.simulation.cells import DesignCell, cells_of
 from erplan.kinds.simulation.options import SimulationOptions
-from erplan.kinds.subgroups.section import NAMES
+from erplan.kinds.subgroups.findings import NAMES
 from erplan.record import Description
 from erplan.report import figures
 from erplan.report.blocks import Figure, Section, Table, shell

@@ -6,7 +6,8 @@ from erplan.data.outcome import Outcome
 from erplan.kinds.simulation import terms
 from erplan.kinds.simulation.cells import DesignCell, Measurement
 from erplan.kinds.simulation.options import SimulationOptions
-from erplan.kinds.subgroups.methods import Patients, fit
+from erplan.kinds.subgroups.methods import fit
+from erplan.kinds.subgroups.patients import Patients
 from erplan.seeds import Seed
 from erplan.simulate.subgroups import BIOMARKERS, COVARIATES, subgroup_trial
 
@@ -19,13 +20,7 @@ def measure(options: SimulationOptions, cell: DesignCell, method: str, seed: See
     trial = drawn[: cell.n]
     new = drawn[cell.n :]
     y = trial["y"].to_numpy().astype(float)
-    patients = Patients(
-        covariates=trial.select(COVARIATES),
-        outcome=Outcome(options.outcome, y),
-        y=y,
-        treated=trial["arm"].to_numpy(),
-        propensity=np.full(cell.n, 0.5),
-    )
+    patients = Patients.of(trial.select(COVARIATES), Outcome(options.outcome, y), trial["arm"].to_numpy(), 0.5)
     fitted = fit(method, options, patients, new.select(COVARIATES), seed / method)
     detected = {name: _is_in_the_top_two(fitted.importance, COVARIATES.index(name)) for name in BIOMARKERS}
     return [

@@ -1,105 +1,105 @@
-"""Every fit that a search for subgroups needs, as independent tasks."""
+"""Every fit of a learner that a search for subgroups needs, as independent tasks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
-from erplan.inference.scores import arm_scores
-from erplan.kinds.subgroups.methods import Fit, Patients, fit
+from erplan.kinds.subgroups.methods import LearnerFit, fit
 from erplan.kinds.subgroups.options import LearnerOptions
-from erplan.learners.deeprab.outcomes import OutcomeModel
-from erplan.learners.encoding import Encoder
-from erplan.learners.folds import assign_folds
-from erplan.learners.sample import Sample
+from erplan.kinds.subgroups.patients import Patients
+from erplan.kinds.subgroups.splits import DEALS, Splits
 from erplan.parallel import spread
 from erplan.seeds import Seed
 
-HALVES = 10
-
 
 @dataclass(frozen=True)
-class Job:
-    """A fit on `all` patients, on the folds `before` one, on those `other` than one, or on a random `half`."""
+class FitJob:
+    """A fit on the first folds of a sequence, which predicts the next. With all folds `seen`, there is no next."""
 
     method: str
-    rows: Literal["all", "before", "other", "half"]
-    index: int = 0
+    sequence: int
+    seen: int
 
 
 @dataclass(frozen=True)
-class Fits:
-    """`unseen` is each patient's effect as predicted from the earlier folds, and `crossed` from all the other folds."""
+class MethodFits:
+    """One method's fits, by sequence and the number of folds seen. It is judged on the sequences `judged`."""
 
-    full: Fit
-    unseen: np.ndarray
-    crossed: np.ndarray
-    discovery: np.ndarray  # what the model of the discovery folds predicts for those folds
-    halves: list[np.ndarray]
+    fits: dict[tuple[int, int], LearnerFit]
+    judged: range
+    splits: Splits
 
+    @property
+    def model(self) -> bytes | None:
+        """That of all patients."""
+        return self.fits[0, self.splits.folds].model
 
-def discovery_folds(folds: np.ndarray) -> int:
-    """How many of the folds a rule is found on."""
-    return (int(folds.max()) + 2) // 2
+    def from_earlier_folds(self, sequence: int) -> np.ndarray:
+        """Each patient's predicted effect; NaN in the first fold."""
+        places = self.splits.places(sequence)
+        effects = np.full(len(places), np.nan)
+        for seen in range(1, self.splits.folds):
+            effects[places == seen] = self.fits[sequence, seen].effects
+        return effects
 
+    def from_all_other_folds(self) -> np.ndarray:
+        """Each patient's predicted effect, as a mean over the deals that were fitted."""
+        last = self.splits.folds - 1
+        total = np.zeros(self.splits.deals.shape[1])
+        count = np.zeros(len(total))
+        for (sequence, seen), fitted in self.fits.items():
+            if seen == last:
+                is_last = self.splits.places(sequence) == last
+                total[is_last] += fitted.effects
+                count[is_last] += 1
+        return total / count
 
-def doubly_robust_scores(patients: Patients, folds: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
-    """Each patient's score for the effect, from outcome models of the other folds; and prognostic importance."""
-    fitted = spread("outcome models", partial(_outcome_model, patients, folds, seed), range(folds.max() + 1))
-    expected = np.empty((len(folds), 2))
-    for fold, (outcomes, _) in enumerate(fitted):
-        expected[folds == fold] = outcomes.T.clip(patients.y.min(), patients.y.max())
-    scores = arm_scores(patients.y, patients.treated, expected, np.c_[1 - patients.propensity, patients.propensity])
-    importance = np.mean([importance for _, importance in fitted], axis=0)
-    return scores[:, 1] - scores[:, 0], importance / (importance.sum() or 1)
+    def importance(self) -> np.ndarray:
+        """The mean over the fits on all folds and on all but one, which is steadier than one fit's."""
+        largest = [fitted.importance for (_, seen), fitted in self.fits.items() if seen >= self.splits.folds - 1]
+        mean = np.mean(largest, axis=0)
+        return mean / (mean.sum() or 1)
+
+    def importance_in_halves(self) -> list[np.ndarray]:
+        """In each judged sequence's fit on half of the folds, rounded up."""
+        half = (self.splits.folds + 1) // 2
+        return [self.fits[sequence, half].importance for sequence in self.judged]
 
 
 def fit_methods(
-    methods: tuple[str, ...], options: LearnerOptions, patients: Patients, folds: np.ndarray, seed: Seed
-) -> dict[str, Fits]:
-    """Only the first method, on which the findings rest, is refitted on halves."""
-    last = int(folds.max())
-    jobs = [Job(method, "all") for method in methods]
-    jobs += [Job(method, "other", fold) for method in methods for fold in range(last)]
-    jobs += [Job(method, "before", fold) for method in methods for fold in range(last, 0, -1)]
-    jobs += [Job(methods[0], "half", half) for half in range(HALVES)]
-    done = dict(zip(jobs, spread("fitting", partial(run_job, options, patients, folds, seed), jobs)))
+    methods: Sequence[str], options: LearnerOptions, imputations: Sequence[Patients], splits: Splits, seed: Seed
+) -> dict[str, MethodFits]:
+    """The first method, on which the findings rest, is judged on every sequence. The others are judged on the first."""
+    judged = dict.fromkeys(methods, range(1)) | {methods[0]: splits.sequences}
+    jobs = [job for method in methods for job in _jobs(method, judged[method], splits)]
+    done = spread("fitting", partial(_run, options, imputations, splits, seed), jobs)
     found = {}
     for method in methods:
-        unseen, crossed, cut = np.full(len(folds), np.nan), np.empty(len(folds)), discovery_folds(folds)
-        for fold in range(last + 1):
-            crossed[folds == fold] = done[Job(method, "other" if fold < last else "before", fold)].effects[
-                : (folds == fold).sum()
-            ]
-            if fold:
-                unseen[folds == fold] = done[Job(method, "before", fold)].effects[: (folds == fold).sum()]
-        discovery = done[Job(method, "before", cut)].effects[(folds == cut).sum() :]
-        halves = [done[job].importance for job in jobs if (job.method, job.rows) == (method, "half")]
-        found[method] = Fits(done[Job(method, "all")], unseen, crossed, discovery, halves)
+        fits = {(job.sequence, job.seen): fitted for job, fitted in zip(jobs, done) if job.method == method}
+        found[method] = MethodFits(fits, judged[method], splits)
     return found
 
 
-def run_job(options: LearnerOptions, patients: Patients, folds: np.ndarray, seed: Seed, job: Job) -> Fit:
-    """It predicts its fold; the model that a rule is found on then also predicts its own patients."""
-    covariates = patients.covariates
-    new = covariates.filter(folds == job.index) if job.rows in ("before", "other") else covariates.clear()
-    if job.rows == "half":  # halves come in pairs that share no patient, with the same mix of arms and events
-        strata = patients.treated + 2 * (patients.outcome.events & (patients.outcome.type != "continuous"))
-        rows = assign_folds(2, (seed / "halves" / (job.index // 2)).rng(), strata) == job.index % 2
-    else:
-        rows = {"all": folds >= 0, "before": folds < job.index, "other": folds != job.index}[job.rows]
-    if job.rows == "before" and job.index == discovery_folds(folds):
-        new = new.vstack(covariates.filter(rows))
+def _jobs(method: str, judged: range, splits: Splits) -> list[FitJob]:
+    """The largest come first, so that the workers finish together."""
+    on_everyone = FitJob(method, 0, splits.folds)
+    crossed = [FitJob(method, sequence, splits.folds - 1) for sequence in splits.sequences[::DEALS]]
+    sequential = [FitJob(method, sequence, seen) for seen in range(splits.folds - 1, 0, -1) for sequence in judged]
+    return list(dict.fromkeys([on_everyone, *crossed, *sequential]))
+
+
+def _run(
+    options: LearnerOptions, imputations: Sequence[Patients], splits: Splits, seed: Seed, job: FitJob
+) -> LearnerFit:
+    patients = imputations[job.sequence % len(imputations)]
+    places = splits.places(job.sequence)
     return fit(
-        job.method, options, patients[rows], new, seed / job.method / job.rows / job.index, save=job.rows == "all"
-    )
-
-
-def _outcome_model(patients: Patients, folds: np.ndarray, seed: Seed, fold: int) -> tuple[np.ndarray, np.ndarray]:
-    encoder, known, rng = Encoder.of(patients.covariates), patients[folds != fold], (seed / fold).rng()
-    x = encoder(known.covariates)
-    model = OutcomeModel.fit(Sample(x, known.y, known.treated, known.propensity), rng)
-    return model(encoder(patients.covariates.filter(folds == fold))), model.prognostic_importance(
-        x, encoder.owners, rng
+        job.method,
+        options,
+        patients[places < job.seen],
+        patients.covariates.filter(places == job.seen),
+        seed / job.method / job.sequence / job.seen,
+        save=job.seen == splits.folds,
     )

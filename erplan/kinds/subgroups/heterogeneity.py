@@ -1,86 +1,83 @@
-"""Judges a ranking of patients by their doubly robust scores. It sees no model, so it judges every method alike.
+"""The global test: does the effect vary with the covariates at all? It needs no split of the patients.
 
-Each fold must have been predicted from the folds before it only. Then fold by fold the errors are uncorrelated, and
-tests and intervals hold; with ordinary cross-validation each fold enters the others' predictions, and they do not.
+The statistic is a Bayes factor for a change in the effect, averaged over the patterns that it could follow. Its p value
+comes from allotting the arms again, so the priors of the average bear on the test's power and not on its size (Servin
+and Stephens 2007). The seed enters only through those draws.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
 
-from erplan.inference.estimate import Estimate
+from erplan.kinds.subgroups.patients import Patients
+from erplan.kinds.subgroups.patterns import Markers, Patterns
+from erplan.kinds.subgroups.reallotment import G, ScoreStatistics, log_bayes_factors, log_mean, p_values
+from erplan.kinds.subgroups.stepwise import residuals_of
+from erplan.kinds.subgroups.working_model import EffectScale, WorkingModel, fit_working_model
+
+# The prior, that the effect follows: one marker, a product of two, a quadrant of two, the prognosis, or many markers.
+_ONE_MARKER, _PRODUCT, _QUADRANT, _PROGNOSIS, _MANY_MARKERS = 0.55, 0.1, 0.1, 0.1, 0.15
 
 
 @dataclass(frozen=True)
-class Judged:
-    """`scores` and `benefit` are both higher where treatment is better. `folds` count from 1.
+class ConstantEffect:
+    """The null hypothesis on one scale, as fitted. The markers' prior favours those that foretell the outcome."""
 
-    `precision` is propensity * (1 - propensity), by which the test weights the scores.
+    patients: Patients
+    scale: EffectScale
+    markers: Markers
+    prognostic: Patterns  # the candidates for the prognosis
+    model: WorkingModel
+
+
+def constant_effect(patients: Patients, scale: EffectScale) -> ConstantEffect:
+    """Which covariates are prognostic is learnt from both arms together, so it says nothing of the effect."""
+    markers = Markers.of(patients.covariates)
+    singles = markers.singles()
+    prognostic = fit_working_model(patients, scale, singles).prognostic
+    markers = markers.favouring(prognostic)
+    products = markers.products()
+    candidates = singles + products[products.are_within(prognostic)]
+    return ConstantEffect(patients, scale, markers, candidates, fit_working_model(patients, scale, candidates))
+
+
+def global_p_value(null: ConstantEffect, rng: np.random.Generator) -> float:
+    markers, model = null.markers, null.model
+    sparse = (
+        markers.singles().with_total_prior(_ONE_MARKER)
+        + markers.products().with_total_prior(_PRODUCT)
+        + markers.quadrants().with_total_prior(_QUADRANT)
+    )
+    prior = np.concatenate([sparse.prior, [_PROGNOSIS, _MANY_MARKERS]])
+    prior /= prior.sum()  # with one covariate there are no pairs
+    h = np.column_stack([sparse.values, model.prognosis, markers.slopes().values])
+    h = residuals_of(h, np.ones((len(h), 1)), model.information)  # the average effect is not in question
+    statistics = ScoreStatistics(h * (model.weights * model.residuals)[:, None], model.contrast)
+    slopes = slice(len(sparse) + 1, None)
+    many = _ManyMarkers(statistics.correlations(slopes), markers.prior)
+
+    def log_bayes_factor(z: np.ndarray) -> np.ndarray:
+        each = np.column_stack([log_bayes_factors(z[:, : slopes.start]), many.log_bayes_factor(z[:, slopes])])
+        return log_mean(each, prior)
+
+    drawn = np.concatenate([log_bayes_factor(z) for z in statistics.reallotted(rng)])
+    return float(p_values(log_bayes_factor(statistics.observed()), drawn)[0])
+
+
+class _ManyMarkers:
+    """The alternative that every marker has a small slope, independently (Goeman et al. 2004).
+
+    The slopes' statistics are z ~ N(R b, R), and b ~ N(0, G D) with the markers' priors on the diagonal of D. If
+    D^1/2 R D^1/2 has the eigenvalues l_j and eigenvectors u_j, the components u_j' D^1/2 z / sqrt(l_j) are independent,
+    with the variance 1 under the null hypothesis and 1 + G l_j under this one.
     """
 
-    scores: np.ndarray
-    benefit: np.ndarray
-    folds: np.ndarray
-    precision: np.ndarray
+    def __init__(self, correlations: np.ndarray, prior: np.ndarray) -> None:
+        root = np.sqrt(prior)
+        eigenvalues, eigenvectors = np.linalg.eigh(correlations * np.outer(root, root))
+        kept = eigenvalues > 1e-6
+        self.g = (G * eigenvalues[kept]).astype(np.float32)
+        self.to_components = (root[:, None] * eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])).astype(np.float32)
 
-    def heterogeneity(self) -> dict[str, float]:
-        """A one-sided test that scores rise with predicted benefit. Later folds, whose models saw more, count more."""
-        total = variance = 0.0
-        for fold in np.unique(self.folds):
-            benefit, scores, weight = (part[self.folds == fold] for part in (self.benefit, self.scores, self.precision))
-            products = (
-                weight * (benefit - np.average(benefit, weights=weight)) * (scores - np.average(scores, weights=weight))
-            )
-            if np.ptp(benefit) > 1e-9 * self.scores.std() and products.any():
-                # Centring takes one degree of freedom.
-                total += fold**0.5 * products.sum() / np.sqrt(products @ products * len(scores) / (len(scores) - 1))
-                variance += fold
-        z = total / variance**0.5 if variance else 0.0
-        return {"z": z, "p_value": float(ndtr(-z)) if variance else 1.0, "n": len(self.scores)}
-
-    def calibration(self) -> Estimate:
-        """The slope of the best linear predictor: 1 where predicted differences in benefit are borne out."""
-        x, y = self._centred(self.benefit), self._centred(self.scores)
-        if np.abs(x).max() <= 1e-9 * self.scores.std():
-            return Estimate(np.nan, np.nan)
-        slope = x @ y / (x @ x)
-        return Estimate(slope, float(np.linalg.norm(x * (y - slope * x)) / (x @ x)))
-
-    def rate(self) -> np.ndarray:
-        """Scores whose mean is the area under the targeting curve (AUTOC; Yadlowsky et al. 2025)."""
-        return self._weighted(lambda n: np.cumsum(1 / np.arange(n, 0, -1))[::-1] - 1)
-
-    def targeting(self, share: float) -> np.ndarray:
-        """Scores whose mean is the benefit in the `share` ranked highest, less that in everyone."""
-        return self._weighted(lambda n: (share * n - np.arange(n)).clip(0, 1) / share - 1)
-
-    def gain_over_treating_all(self) -> np.ndarray:
-        """Scores whose mean is what is gained by withholding treatment where no benefit is predicted."""
-        return -self.scores * (self.benefit <= 0)
-
-    def groups(self, count: int) -> np.ndarray:
-        """Each patient's group within their fold, from 0 for the least predicted benefit. Ties stay together."""
-        below = 1 - self._by_rank(lambda n: (np.arange(n) + 0.5) / n)
-        return np.minimum((below * count).astype(int), count - 1)
-
-    @cached_property
-    def _sizes(self) -> np.ndarray:
-        return np.bincount(self.folds).clip(1)
-
-    def _centred(self, values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(self.folds, values) / self._sizes)[self.folds]
-
-    def _weighted(self, weights_for: Callable[[int], np.ndarray]) -> np.ndarray:
-        weights = self._by_rank(weights_for)
-        return np.where(np.abs(weights) < 1e-9, 0, weights) * self._centred(self.scores)
-
-    def _by_rank(self, values_for: Callable[[int], np.ndarray]) -> np.ndarray:
-        """Deals each fold's values out from the highest predicted benefit down, averaged over ties."""
-        dealt = np.empty(len(self.benefit))
-        for rows in (self.folds == fold for fold in np.unique(self.folds)):
-            _, tie, counts = np.unique(-self.benefit[rows], return_inverse=True, return_counts=True)
-            dealt[rows] = (np.add.reduceat(values_for(int(rows.sum())), counts.cumsum() - counts) / counts)[tie]
-        return dealt
+    def log_bayes_factor(self, z: np.ndarray) -> np.ndarray:
+        return log_bayes_factors(z @ self.to_components, self.g).sum(axis=1)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from erplan.data.outcome import Outcome
 from erplan.kinds.subgroups.options import LearnerOptions
+from erplan.kinds.subgroups.patients import Patients
 from erplan.seeds import Seed
 
 if TYPE_CHECKING:  # scikit-learn takes a second to import, and only the workers need it
@@ -16,23 +16,7 @@ if TYPE_CHECKING:  # scikit-learn takes a second to import, and only the workers
 
 
 @dataclass(frozen=True)
-class Patients:
-    """`y` is the outcome as a number: for a time to event, its pseudo-outcome up to the horizon."""
-
-    covariates: pl.DataFrame
-    outcome: Outcome
-    y: np.ndarray
-    treated: np.ndarray
-    propensity: np.ndarray
-    horizon: float | None = None
-
-    def __getitem__(self, rows: np.ndarray) -> "Patients":
-        parts = (self.outcome[rows], self.y[rows], self.treated[rows], self.propensity[rows])
-        return Patients(self.covariates.filter(rows), *parts, self.horizon)
-
-
-@dataclass(frozen=True)
-class Fit:
+class LearnerFit:
     """The predicted effects, each covariate's importance, and the saved model where one was asked for."""
 
     effects: np.ndarray
@@ -42,19 +26,18 @@ class Fit:
 
 def fit(
     method: str, options: LearnerOptions, patients: Patients, new: pl.DataFrame, seed: Seed, save: bool = False
-) -> Fit:
-    """Fit a method on some patients, and predict for the `new` ones."""
+) -> LearnerFit:
+    """Fit a method on some patients, and predict for the `new` ones. Only DeepRAB can be saved."""
     model = _estimator(method, options, patients.horizon).set_params(random_state=seed.integer)
-    if method == "causal_forest" and patients.horizon:
-        model.fit(
-            patients.covariates, patients.outcome.y, patients.treated, patients.propensity, event=patients.outcome.event
-        )
+    if method == "causal_forest" and patients.horizon:  # it adjusts for censoring itself
+        outcome = patients.outcome
+        model.fit(patients.covariates, outcome.y, patients.treated, patients.propensity, event=outcome.event)
     else:
         model.fit(patients.covariates, patients.y, patients.treated, patients.propensity)
     saved = io.BytesIO()
     if save and method == "deeprab":
         model.save(saved)
-    return Fit(model.predict(new), model.feature_importances_, saved.getvalue() or None)
+    return LearnerFit(model.predict(new), model.feature_importances_, saved.getvalue() or None)
 
 
 def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> "EffectEstimator":
@@ -64,11 +47,16 @@ def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> "
         case "deeprab":
             from erplan.learners.deeprab.estimator import DeepRAB
 
-            return DeepRAB(options.procedure, options.grid_sample, options.device)
+            bounds = (0, horizon) if horizon else None
+            return DeepRAB(options.procedure, options.grid_sample, options.device, bounds=bounds)
         case "causal_forest" if horizon:
             return forests.CausalSurvivalForest(horizon, tune=options.tune_baselines)
         case "causal_forest":
             return forests.CausalForest(tune=options.tune_baselines)
         case "xgboost_ml":
             return xgboost_ml.XGBoostML(tune=options.tune_baselines)
-    return lasso.ModifiedOutcomeLasso() if method == "lrmo" else lasso.ModifiedCovariateLasso()
+        case "lrmo":
+            return lasso.ModifiedOutcomeLasso()
+        case "lrmc":
+            return lasso.ModifiedCovariateLasso()
+    raise KeyError(method)

@@ -12,7 +12,7 @@ class LearnerOptions(Keys):
     """How the methods that look for subgroups are fitted."""
 
     procedure: Literal["ensemble", "published"] = "ensemble"
-    """DeepRAB as erplan's ensemble, or as published: one network, tuned by 10-fold cross-validation."""
+    """erplan's extension of DeepRAB, or DeepRAB as published: one network, tuned by 10-fold cross-validation."""
     grid_sample: Annotated[int, Field(ge=1, le=1440)] = 12
     """How many of the published grid's 1,440 settings to try, drawn by the seed."""
     tune_baselines: bool = False
@@ -32,4 +32,4 @@ class SubgroupsOptions(LearnerOptions, TreatmentOptions):
     propensity: Annotated[float, Field(ge=0.01, le=0.99)] | None = None
     """In a randomised trial, the chance of the treated arm; by default its share of the patients."""
     folds: Annotated[int, Field(ge=3, le=20)] = 5
-    """The number of folds on which methods are judged."""
+    """The number of folds on which methods are judged. The first method is fitted 2 x folds x (folds - 1) times."""

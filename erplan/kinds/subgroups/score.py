@@ -12,6 +12,5 @@ from erplan.learners.deeprab.estimator import DeepRAB
 def score(options: SubgroupsOptions, catalog: Catalog, model: Path) -> pl.DataFrame:
     table = catalog.table(options.data)
     effect = DeepRAB.load(model).predict(table.frame)
-    return pl.DataFrame(
-        {"subject": table.subjects(), "effect": effect, "benefit": effect if options.better == "higher" else -effect}
-    )
+    benefit = effect if options.better == "higher" else -effect
+    return pl.DataFrame({"subject": table.subjects(), "effect": effect, "benefit": benefit})

@@ -1,25 +1,41 @@
-"""DeepRAB's default procedure: the skip path screens the markers and removes prognosis; a batch of networks refits the
-effect on what it found; and the two are mixed by the networks' held-out loss."""
+"""erplan's extension of DeepRAB: a weighted average of the skip path's effect and that of DeepRAB's networks.
 
-from dataclasses import dataclass
+The skip path is good at sparse effects, with steps and bends. The networks are good at smooth scores of several
+markers. They see every marker and the prognosis, and learn from what that prognosis leaves of the outcome.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from erplan.learners.deeprab.importance import permutation_importance
+from erplan.learners.deeprab import reweighting
+from erplan.learners.deeprab.importance import permutation_importance, shuffled, some_patients
 from erplan.learners.deeprab.network import Networks
-from erplan.learners.deeprab.outcomes import OutcomeModel, balancing_weights, oriented
-from erplan.learners.deeprab.shapes import Shapes, lookup, shapes_for
+from erplan.learners.deeprab.orientation import oriented
+from erplan.learners.deeprab.outcomes import OutcomeModel
+from erplan.learners.deeprab.shapes import Ranks
 from erplan.learners.deeprab.training import Objective, Settings, train
+from erplan.learners.entropy import entropy_shares
 from erplan.learners.sample import Sample
 
-_SIZES, _FOLDS, _SCREENED = np.array([2, 3, 5]), 4, 6  # markers that a member selects, of those screened
-_SETTINGS = Settings((12,), "tanh", learning_rate=0.03, selection_rate=0.1, steps=120, batch=400, temperatures=(1, 0.2))
+# These were chosen on the development panels of benchmarks/subgroups.py. The eight settings of the networks that were
+# tried there gave the average errors within 3% of one another, and shares from 0.2 to 0.4 within 6%.
+_SETTINGS = Settings((8,), "tanh", learning_rate=0.05, selection_rate=0.2, steps=100, batch=256, temperatures=(1, 0.3))
+_NODES = 3
+_FOLDS, _REPEATS = 4, 4  # there is a network for each, which stops early on that fold
 _SHARE, _SHARE_SD = 0.35, 0.15  # the prior for the networks' share of the estimate
+# A large trial gets a shorter search. With many patients a longer one adds little, and with many markers it is slow.
+_SWEEPS, _SWEEPS_IF_LARGE = 22, 11
+_MANY_PATIENTS, _MANY_MARKERS = 4000, 100
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The effect is `skip_weight` times the skip path's, plus the networks' by their `weights`, plus `offset`."""
+    """The effect is `skip_weight` times the skip path's, plus the networks' by their `weights`, plus `offset`.
+
+    The networks' inputs are the normal scores of the `screened` markers, and then that of the prognosis by
+    `prognosis_ranks`. Models of format 1 screened six markers, and had no prognosis; now every marker passes.
+    """
 
     skip: OutcomeModel
     screened: np.ndarray
@@ -27,63 +43,117 @@ class Ensemble:
     weights: np.ndarray
     skip_weight: float
     offset: float
+    prognosis_ranks: Ranks | None = None
 
     def effect(self, x: np.ndarray) -> np.ndarray:
-        return self.varying_part(self.skip.ranks(x)) + self.offset
+        positions = self.skip.ranks(x)
+        return self._effect(self.skip.surface(positions), self.skip.ranks.normal_scores(positions))
 
-    def varying_part(self, positions: np.ndarray, involved: np.ndarray | None = None) -> np.ndarray:
-        """The effect without its offset; with `involved`, without whatever else those markers do not enter."""
-        control, treated = self.skip.surface(positions, involved)
-        effect = self.skip_weight * (treated - control)
-        if involved is None or np.isin(involved, self.screened).any():
-            effect += self.weights @ self.networks(_normal_scores(positions[self.screened], self.skip.ranks.bins))
-        return effect
+    def importance(self, x: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each covariate's importance for the effect."""
+        positions = self.skip.ranks(some_patients(x, rng))
+        eta = self.skip.surface(positions)
+        scores = self.skip.ranks.normal_scores(positions)
+        before = self._effect(eta, scores)
+
+        def change(involved: np.ndarray) -> np.ndarray:
+            moved = eta + self.skip.surface.change(positions, shuffled(positions, involved), involved)
+            return self._effect(moved, shuffled(scores, involved)) - before
+
+        return permutation_importance(change, owners)
+
+    def _effect(self, eta: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """From the skip path's linear predictors and the markers' normal scores."""
+        control, treated = self.skip.response(eta)
+        inputs = scores[self.screened]
+        if self.prognosis_ranks:
+            prognosis = self.prognosis_ranks(eta.mean(axis=0)[:, None])
+            inputs = np.vstack([inputs, self.prognosis_ranks.normal_scores(prognosis)])
+        return self.skip_weight * (treated - control) + self.weights @ self.networks(inputs) + self.offset
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each part as a model of its own, in the outcome's units, and the networks' share of their average."""
+
+    skip_path: Ensemble
+    networks: Ensemble
+    share: float
+
+    def average(self) -> Ensemble:
+        return replace(
+            self.networks,
+            skip_weight=(1 - self.share) * self.skip_path.skip_weight,
+            weights=self.share * self.networks.weights,
+            offset=self.share * self.networks.offset,
+        )
 
 
 def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> tuple[Ensemble, np.ndarray]:
     """The model, and each covariate's importance."""
-    sample, swapped, scale = oriented(sample)
-    y, treated, patients, rng = sample.y, sample.treated, len(sample.y), np.random.default_rng(seed)
+    model = fit_parts(sample, seed, device).average()
+    return model, model.importance(sample.x, owners, np.random.default_rng(seed))
 
-    # With thousands of patients the posterior is narrow, and a second chain adds little.
-    skip = OutcomeModel.fit(sample, rng, chains=2 if patients < 4000 else 1, sweeps=28)
+
+def fit_parts(original: Sample, seed: int, device: str) -> Parts:
+    """The networks minimise the A-learning loss with the prognosis m taken out (Nie and Wager 2021),
+
+    sum_i w_i (y_i - m(x_i) - (treated_i - propensity_i) (theta + f(x_i)))^2,
+
+    where theta is the skip path's average effect, and y and w are made robust as the skip path's are.
+    """
+    standard = oriented(original)
+    sample = standard.sample
+    n = len(sample.y)
+    rng = np.random.default_rng(seed)
+
+    is_large = n >= _MANY_PATIENTS or sample.x.shape[1] >= _MANY_MARKERS
+    skip = OutcomeModel.fit(sample, rng, _SWEEPS_IF_LARGE if is_large else _SWEEPS)
     positions = skip.ranks(sample.x)
-    control, active = skip.surface(positions)
-    effect, markers = active - control, np.arange(len(positions))
-    evidence = permutation_importance(lambda *args: np.diff(skip.surface(*args), axis=0), positions, markers, rng)
-    screened = np.argsort(-evidence, kind="stable")[:_SCREENED]
+    eta = skip.surface(positions)
+    control, treated = skip.response(eta)
+    skip_effect = treated - control
+    theta = float(skip_effect.mean())
+    m = control + sample.propensity * skip_effect
+    contrast = sample.treated - sample.propensity
+    working = reweighting.as_it_is(sample.y)
+    if not sample.bounds:
+        working = reweighting.robust(sample.y, m + contrast * skip_effect, m)
+    weights = working.weights / working.weights.mean()
+    residuals = working.response - m - contrast * theta
 
-    # A-learning, y = prognosis + (treated - pivot) f(x), about the pivot that leaves the least prognosis to be known.
-    pivot = float(np.clip(-np.cov(control, effect)[0, 1] / (effect.var() + 1e-12), 0, 1))
-    contrast, weight = treated - pivot, balancing_weights(sample)
-    target = y - control - pivot * effect - contrast * effect.mean()
-    spread = float(target.std())
-    held = np.concatenate([rng.permutation(patients) % _FOLDS == np.arange(_FOLDS)[:, None] for _ in _SIZES])
-    z = _normal_scores(positions[screened], skip.ranks.bins)
-    start = 0.3 * np.log(evidence[screened] / (evidence.max() + 1e-30) + 1e-6) + 5 * np.eye(_SIZES.max(), len(screened))
-    used = np.arange(_SIZES.max()) < _SIZES.repeat(_FOLDS)[:, None]
-    problem = Objective(z, target / spread, 2 * contrast, ~held * weight, held * weight)
-    trained = train(problem, np.tile(start, (len(used), 1, 1)), used, _SETTINGS, seed, device)
+    prognosis = eta.mean(axis=0)[:, None]
+    prognosis_ranks = Ranks.of(prognosis, skip.ranks.bins)
+    positions = np.vstack([positions, prognosis_ranks(prognosis)])
+    inputs = skip.ranks.normal_scores(positions)
+    held_out = np.vstack([rng.permutation(n) % _FOLDS == np.arange(_FOLDS)[:, None] for _ in range(_REPEATS)])
+    count = len(held_out)
+    log_alpha = np.tile(np.log(entropy_shares((positions + 0.5) / skip.ranks.bins)), (count, _NODES, 1))
+    # The networks work in units where the residuals and, in a 1:1 trial, the contrast have an SD of 1.
+    sd = float(residuals.std()) or 1.0
+    objective = Objective(inputs, residuals / sd, 2 * contrast, ~held_out * weights, held_out * weights)
+    networks = train(objective, log_alpha, _SETTINGS, seed, device).networks
+    f = 2 * sd * networks(inputs)
+    level = theta - float(f.mean())
 
-    losses = trained.losses.reshape(-1, _FOLDS).sum(1)
-    weights = np.exp(-(losses - losses.min()) / (4 * losses.min() / patients))
-    weights = (weights / weights.sum()).repeat(_FOLDS) * 2 * spread
-    departure = contrast * (weights @ (trained.networks(z) * held) - (effect - effect.mean()))
-    residual = target - contrast * (effect - effect.mean())
-    prior = residual.var() / _SHARE_SD**2
-    share = float(np.clip((weight * departure @ residual + prior * _SHARE) / (weight @ departure**2 + prior), 0.1, 0.9))
+    held_out_effect = level + (f * held_out).sum(axis=0) / _REPEATS
+    skip_residuals = residuals - contrast * (skip_effect - theta)
+    share = _share(skip_residuals, contrast * (held_out_effect - skip_effect), weights)
 
-    units = -scale if swapped else scale
-    model = Ensemble(
-        skip,
-        screened,
-        trained.networks,
-        units * share * weights / _FOLDS,
-        units * (1 - share),
-        units * share * float(effect.mean()),
-    )
-    return model, permutation_importance(model.varying_part, positions, owners, rng)
+    units = standard.scale_of_an_effect
+    every_marker = np.arange(sample.x.shape[1])
+    skip_alone = Ensemble(skip, every_marker, networks, np.zeros(count), units, 0.0, prognosis_ranks)
+    network_weights = np.full(count, units * 2 * sd / count)
+    networks_alone = replace(skip_alone, skip_weight=0.0, weights=network_weights, offset=units * level)
+    return Parts(skip_alone, networks_alone, share)
 
 
-def _normal_scores(positions: np.ndarray, bins: int) -> np.ndarray:
-    return lookup(shapes_for(bins).table[Shapes.LINEAR], positions)
+def _share(residuals: np.ndarray, departure: np.ndarray, weights: np.ndarray) -> float:
+    """The posterior mean of s in residuals = s departure + noise, under a normal prior: stacking (Breiman 1996).
+
+    The residuals are the skip path's, and the departure is what the networks would change in its fitted values. Where
+    the signal is weak the data say little, and s stays near its prior. Where it is strong they decide.
+    """
+    prior_weight = (np.mean(weights * residuals**2) or 1.0) / _SHARE_SD**2
+    s = (weights @ (departure * residuals) + prior_weight * _SHARE) / (weights @ departure**2 + prior_weight)
+    return float(np.clip(s, 0, 1))

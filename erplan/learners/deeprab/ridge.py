@@ -2,34 +2,49 @@
 
 import numpy as np
 
-_VARIANCES = np.geomspace(1e-4, 1, 17)  # of all slopes together, for an outcome of variance 1
-_PRIOR = np.log(np.r_[0.7, np.full(16, 0.3 / 16)])
+# The variance v of the dense part, for an outcome of variance 1. Its prior is 0.7 on next to none, and the rest even.
+_VARIANCES = np.geomspace(1e-4, 1, 17)
+_LOG_PRIOR = np.log([0.7, *np.full(16, 0.3 / 16)])
 
 
 def draw(weights: np.ndarray, rng: np.random.Generator) -> int:
-    """An index, with chances in proportion to the weights."""
+    """An index, with chances in proportion to the weights. `rng.choice` spends several times as long on its checks."""
     total = weights.cumsum(dtype=float)
     return min(int(total.searchsorted(rng.random() * total[-1])), len(weights) - 1)
 
 
-class Ridge:
-    """`z` is markers x patients. The slopes act through one row of `loadings`, which is drawn with their variance."""
+class DenseSlopes:
+    """y = X b + noise, with b ~ N(0, v / p) for p markers, and X_ij = z_ji times patient i's loading under one action.
+
+    With X'X = Q diag(d) Q', s = Q'X'y and k = sigma^2 p / v, the posterior of Q'b has the mean s / (d + k) and the
+    variance sigma^2 / (d + k). The log marginal likelihood of v and the action is, up to a constant,
+
+        sum_j [s_j^2 / (sigma^2 (d_j + k)) - log(1 + d_j / k)] / 2.
+    """
 
     def __init__(self, z: np.ndarray, loadings: np.ndarray) -> None:
-        self.z, self.loadings = z, loadings
-        values, self.vectors = np.linalg.eigh(np.array([(part := z * row) @ part.T for row in loadings], float))
-        self.values = values.clip(0)
+        """`z` is markers x patients, and `loadings` is actions x patients."""
+        self.z = z
+        self.loadings = loadings
+        designs = (z * loading for loading in loadings)
+        d, self.q = np.linalg.eigh(np.array([x @ x.T for x in designs], float))
+        self.d = d.clip(0)
         self.fitted = np.zeros(z.shape[1], np.float32)
 
-    def redraw(self, residual: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
-        """Draw new slopes into `fitted`, and return their posterior mean for each row of the loadings."""
-        rotated = np.einsum("lp,lpq->lq", (self.loadings * (residual + self.fitted)) @ self.z.T, self.vectors)
-        penalty = noise * len(self.z) / _VARIANCES[:, None, None]
-        precision = self.values + penalty
-        log_odds = 0.5 * (rotated**2 / precision / noise - np.log(precision / penalty)).sum(2) + _PRIOR[:, None]
-        chance = np.exp(log_odds - log_odds.max())
-        variance, row = divmod(draw(chance.ravel(), rng), len(self.loadings))
-        jitter = rng.standard_normal(len(self.z)) * np.sqrt(noise / precision[variance, row])
-        slopes = self.vectors[row] @ (rotated[row] / precision[variance, row] + jitter)
-        self.fitted = slopes.astype(np.float32) @ self.z * self.loadings[row]
-        return np.einsum("lpq,lq->lp", self.vectors, (chance[:, :, None] * rotated / precision).sum(0) / chance.sum())
+    def redraw(self, y: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
+        """Draw v, the action and b, and put X b in `fitted`. Returns the posterior mean of b, as actions x markers."""
+        markers = len(self.z)
+        s = np.einsum("ap,apq->aq", (self.loadings * y) @ self.z.T, self.q)
+        k = noise * markers / _VARIANCES[:, None, None]
+        precision = self.d + k  # variances x actions x markers
+        log_likelihood = (s**2 / (noise * precision) - np.log(precision / k)).sum(axis=2) / 2
+        log_posterior = log_likelihood + _LOG_PRIOR[:, None]
+        posterior = np.exp(log_posterior - log_posterior.max())
+        posterior /= posterior.sum()
+        means = s / precision
+
+        variance, action = divmod(draw(posterior.ravel(), rng), len(self.loadings))
+        rotated = means[variance, action] + rng.standard_normal(markers) * np.sqrt(noise / precision[variance, action])
+        b = self.q[action] @ rotated
+        self.fitted = b.astype(np.float32) @ self.z * self.loadings[action]
+        return np.einsum("apq,aq->ap", self.q, (posterior[:, :, None] * means).sum(axis=0))

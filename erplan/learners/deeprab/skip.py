@@ -1,251 +1,207 @@
-"""Fits the skip path: a Bayesian average of sparse models for the outcome in both arms.
+"""The skip path's sampler: a Bayesian average of sparse models for the outcome in both arms.
 
-A model is a sum of terms. A term is a product of up to three shapes, each of one marker, and has an action: in both
-arms alike (prognostic), under treatment only, under control only, or in the arms oppositely. A stochastic search in the
-manner of a Gibbs sampler redraws one factor at a time, from all markers, shapes and actions at once, with the
-coefficients integrated out. Its average is an estimate only: no interval rests on it.
+For a standardised outcome, and patients with weights w_i,
+
+    y_i = alpha(arm_i) + sum_t b_t action_t(arm_i) prod_k shape_tk(marker_tk) + dense(x_i, arm_i) + N(0, sigma^2 / w_i).
+
+A term t has up to three factors (shapes.py), and one of four actions. The dense part is in ridge.py. This is the model
+of Bayesian MARS (Denison, Mallick and Smith 1998), with other shapes and with actions. The search takes out one factor
+at a time, and draws its replacement from all markers, shapes and actions at once, in proportion to prior times Bayes
+factor (conditional.py). That is the step of a Gibbs sampler, but the moves between sizes do not keep detailed balance.
+So the average is an estimate only, and no interval or test rests on it.
+
+The priors and the chances of the moves are round numbers, chosen on the development panels of benchmarks/subgroups.py.
+Most changes that were tried there moved the error by less than a tenth. A prior that expects more terms to modify the
+effect, or a larger dense part, raised it by up to a quarter.
 """
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg.lapack import dpotrf, dtrtri
 
-from erplan.learners.deeprab.ridge import Ridge, draw
-from erplan.learners.deeprab.shapes import Shapes, shapes_for
-from erplan.learners.deeprab.surface import MOST_FACTORS, Surface
+from erplan.learners.deeprab.conditional import TermsFit, of_columns, of_every_marker
+from erplan.learners.deeprab.histogram import BinnedMarkers
+from erplan.learners.deeprab.ridge import DenseSlopes, draw
+from erplan.learners.deeprab.shapes import Shapes
+from erplan.learners.deeprab.surface import MOST_FACTORS, Factor, Surface, SurfaceSum
 
-Factor = tuple[int, int]  # marker, shape
-
-_ACTION_PRIOR = np.array([0.55, 0.14, 0.14, 0.17])  # the same for both one-arm actions, so that neither arm is special
-_PRIOR_PRECISION = 8.0  # of a coefficient, for an outcome of variance 1
-_REUSE = 0.7  # the prior weight of the markers already in the model, against 1 for all markers
+# A term acts in both arms alike, in one alone, or in the two oppositely. Neither arm is special.
+_PROGNOSTIC, _TREATED_ONLY, _CONTROL_ONLY, _OPPOSITE = range(4)
+_ACTION_PRIOR = np.array([0.55, 0.14, 0.14, 0.17])
+_PRIOR_PRECISION = np.array([8, 20, 20, 20], np.float32)  # lambda: modifiers are expected to be the weaker terms
+_REUSE = 0.7  # the prior weight that is added for the markers already in the model, against 1 for all markers
 _MOST_TERMS = 40
-_BURN_IN = 5
+
+_NEW_TERMS = 2  # proposed in each sweep, besides one new product
+_SKIP_PROGNOSTIC = 0.4  # the chance that a sweep passes over a prognostic term, which leaves more time for modifiers
+_EXTEND = {1: 0.35, 2: 0.2, MOST_FACTORS: 0.0}  # by its number of factors, the chance that a term is offered another
 
 
 @dataclass(frozen=True)
-class _Term:
+class SkipTerm:
     action: int
     factors: tuple[Factor, ...]
 
 
-@dataclass(frozen=True)
-class _Fit:
-    """Ridge regression on some terms: `basis` spans them, and `whiten` takes it back to their coefficients."""
+class Sampler:
+    """Every row over the patients is multiplied by sqrt(w), which makes least squares weighted."""
 
-    basis: np.ndarray
-    whiten: np.ndarray
-    projection: np.ndarray
-    residual: np.ndarray
-
-
-def fit_surface(
-    positions: np.ndarray,
-    bins: int,
-    y: np.ndarray,
-    treated: np.ndarray,
-    weight: np.ndarray,
-    rng: np.random.Generator,
-    chains: int,
-    sweeps: int,
-) -> Surface:
-    """`y` is standardised. `weight` balances the arms, so that a term's action is not confounded."""
-    search = _Search(positions.round().astype(np.int16), bins, y, treated, weight, rng)
-    for _ in range(chains):
-        search.restart()
-        for sweep in range(sweeps):
-            search.sweep(counts=sweep >= _BURN_IN)
-    return search.average()
-
-
-class _Search:
     def __init__(
         self,
-        binned: np.ndarray,
-        bins: int,
+        markers: BinnedMarkers,
         y: np.ndarray,
-        arm: np.ndarray,
-        weight: np.ndarray,
+        weights: np.ndarray,
+        terms: Sequence[SkipTerm],
         rng: np.random.Generator,
     ) -> None:
-        self.binned, self.rng, self.shapes = binned, rng, shapes_for(bins)
-        self.markers, self.patients = binned.shape
-        self.root = np.sqrt(weight).astype(np.float32)  # every row is scaled by it, which makes least squares weighted
+        """The search starts from `terms`."""
+        self.markers = markers
+        self.rng = rng
+        self.root = np.sqrt(weights).astype(np.float32)
         self.y = (y * self.root).astype(np.float32)
-        self.actions = np.array([[1, 1], [0, 1], [1, 0], [-arm.mean(), 1 - arm.mean()]], np.float32)
-        self.loadings = self.actions[:, arm] * self.root
-        self.histogram = _Histogram(binned, bins, arm)
-        z = self.shapes.table[Shapes.LINEAR][binned]
-        self.centre, self.scale = z.mean(1, keepdims=True), z.std(1, keepdims=True) + 1e-3
-        self.z = (z - self.centre) / self.scale
-        self.ridges = [(Ridge(self.z, self.loadings[rows]), self.actions[rows]) for rows in (slice(1), slice(1, 4))]
-        # Running sums of the posterior mean, over `visits` redraws.
-        self.additive = np.zeros((2, self.markers, bins))
-        self.products: dict[tuple[Factor, ...], np.ndarray] = defaultdict(lambda: np.zeros(2))
-        self.visits = 0
+        share_treated = markers.arm.mean()
+        self.actions = np.array([[1, 1], [0, 1], [1, 0], [-share_treated, 1 - share_treated]], np.float32)
+        self.loadings = self.actions[:, markers.arm] * self.root  # actions x patients
+        self.dense = [
+            (DenseSlopes(markers.z, self.loadings[actions]), self.actions[actions])
+            for actions in ([_PROGNOSTIC], [_TREATED_ONLY, _CONTROL_ONLY, _OPPOSITE])
+        ]
+        self.terms = list(terms)
+        self.columns: dict[SkipTerm, np.ndarray] = {}
+        self.target = self.y  # y less the dense part
+        self.noise = 1.0  # sigma^2
+        self.total = SurfaceSum(markers.count, markers.bins)
+        if terms:
+            self._redraw_noise_and_dense_part(0)
 
-    def restart(self) -> None:
-        self.terms: list[_Term] = []
-        self.columns: dict[_Term, np.ndarray] = {}
-        self.target, self.noise = self.y, 1.0
-        for ridge, _ in self.ridges:
-            ridge.fitted = np.zeros_like(self.y)
+    def posterior_mean(self, sweeps: int, burn_in: int) -> Surface:
+        for sweep in range(sweeps):
+            if sweep == burn_in:
+                self.total = SurfaceSum(self.markers.count, self.markers.bins)
+            self._sweep()
+        return self.total.mean()
 
-    def sweep(self, counts: bool) -> None:
-        rng, visits = self.rng, self.visits
+    def _sweep(self) -> None:
+        counted_before = self.total.count
         for term in list(self.terms):
-            if term.action == 0 and rng.random() < 0.4:  # more of the time goes to the terms that modify the effect
+            if term.action == _PROGNOSTIC and self.rng.random() < _SKIP_PROGNOSTIC:
                 continue
             self.terms.remove(term)
-            size = len(term.factors)
-            if size < MOST_FACTORS and rng.random() < (0.35 if size == 1 else 0.2):
-                self._redraw(term.factors, counts)
-            else:
-                self._redraw(term.factors[1:], counts, current=term.factors[0][1])
-        for _ in range(min(2, _MOST_TERMS - len(self.terms))):
-            self._redraw((), counts)
-        if len(self.terms) < _MOST_TERMS and self.markers > 1:
-            parent, odds = self._promising_factor()
-            self._redraw((parent,), counts, new_with_odds=odds)
-        self._redraw_the_rest(self.visits - visits)
+            if self.rng.random() < _EXTEND[len(term.factors)]:
+                self._draw_term(term.factors)
+            else:  # its oldest factor goes, so each has its turn
+                (_, shape), *others = term.factors
+                self._draw_term(tuple(others), replacing=shape)
+        for _ in range(min(_NEW_TERMS, _MOST_TERMS - len(self.terms))):
+            self._draw_term(())
+        if len(self.terms) < _MOST_TERMS and self.markers.count > 1:
+            factor, odds = self._promising_factor()
+            self._draw_term((factor,), odds_of_a_new_product=odds)
+        self._redraw_noise_and_dense_part(self.total.count - counted_before)
 
-    def average(self) -> Surface:
-        additive, factors, coefficients = self.additive.copy(), [], []
-        for product, total in self.products.items():
-            if len(product) == 1:
-                additive[:, product[0][0]] += total[:, None] * self.shapes.softened[product[0][1]]
-            else:
-                factors.append([*product, *[(-1, -1)] * (MOST_FACTORS - len(product))])
-                coefficients.append(total)
-        table = np.array(factors, int).reshape(-1, MOST_FACTORS, 2)
-        return Surface(additive / self.visits, table, np.reshape(coefficients, (-1, 2)) / self.visits)
-
-    def _redraw(
-        self, parent: tuple[Factor, ...], counts: bool, current: int | None = None, new_with_odds: float | None = None
+    def _draw_term(
+        self, parent: tuple[Factor, ...], replacing: int | None = None, odds_of_a_new_product: float | None = None
     ) -> None:
-        """Add `parent` times one more factor; or the parent alone; or, if there is none or the term is new, nothing."""
-        fit, base = self._fit(), self._product(parent)
-        size, penalty = len(fit.basis), np.float32(_PRIOR_PRECISION * self.noise)
-        offered, mass = self.shapes.offer(current, bool(parent), self.rng)
-        table, a = self.shapes.table[offered], self.actions
-        # Every candidate is a function of arm, marker and bin, so all its inner products come from one histogram.
-        sums = self.histogram(np.vstack([fit.basis, fit.residual, base * self.root]) * (base * self.root))
-        inner = (table @ sums).reshape(2, -1, size + 2)
-        overlap = inner[:, :, :size]
-        square = (sums[:, :, -1] @ (table**2).T).reshape(2, -1) - np.einsum("aij,aij->ai", overlap, overlap)
-        unexplained = a**2 @ square - 2 * a.prod(1, keepdims=True) * np.einsum("ij,ij->i", *overlap)
-        precision, score = np.maximum(unexplained, 0) + penalty, a @ inner[:, :, size]
-        evidence = self._evidence(score, precision, penalty)
+        """Add `parent` times one more factor, or else fall back: on the parent alone if it was in the model, and
+        otherwise on no term. `replacing` is the shape that was taken out.
+        """
+        fit = self._fit()
+        penalties = self._penalties()
+        parent_values = self.markers.product(parent)
+        offered, shape_prior = self.markers.shapes.offer(replacing, both_ways=bool(parent), rng=self.rng)
+        longer, b_u = of_every_marker(
+            fit, parent_values * self.root, self.markers.shapes.table[offered], self.actions, self.markers.histogram
+        )
+        log_evidence = longer.log_bayes_factors(penalties, self.noise)
+        prior = np.outer(_ACTION_PRIOR, np.outer(self._marker_prior(parent), shape_prior))
+        log_evidence[prior == 0] = -np.inf
 
-        alone = np.array([0, -np.inf, -np.inf, -np.inf])
-        stays = bool(parent) and new_with_odds is None
-        if stays:
-            columns = base * self.loadings
-            left = np.maximum((columns**2).sum(1) - ((columns @ fit.basis.T) ** 2).sum(1), 0)
-            alone = self._evidence(columns @ fit.residual, left + penalty, penalty) + np.log(_ACTION_PRIOR)
-        prior = _ACTION_PRIOR[:, None] * np.outer(self._marker_prior(parent), mass * (new_with_odds or 1)).ravel()
-        evidence[prior == 0] = -np.inf
-        top = max(evidence.max(), alone.max())
-        chance = np.r_[(np.exp(np.maximum(evidence - np.float32(top), -60)) * prior).ravel(), np.exp(alone - top)]
+        keeps_parent = bool(parent) and odds_of_a_new_product is None
+        if keeps_parent:
+            alone = of_columns(fit, parent_values * self.loadings)
+            log_fallback = alone.log_bayes_factors(penalties, self.noise)[:, 0] + np.log(_ACTION_PRIOR)
+        else:
+            log_fallback = -np.log([odds_of_a_new_product or 1])
+        largest = np.float32(max(log_evidence.max(), log_fallback.max()))
+        chances = prior * np.exp(np.maximum(log_evidence - largest, -60))  # smaller numbers are slow in 32 bits
+        all_chances = np.append(chances, np.exp(log_fallback - largest))
 
-        if counts and not parent:  # the mean over all candidates, which is far less noisy than the one drawn
-            by_arm = a.T @ ((chance[:-4] / chance.sum()).reshape(4, -1).astype(np.float32) * score / precision)
-            self.additive += by_arm.reshape(2, self.markers, -1) @ self.shapes.softened[offered]
-            self._count((fit.projection - by_arm[0] @ overlap[0] - by_arm[1] @ overlap[1]) @ fit.whiten)
-        pick = draw(chance, self.rng)
-        if pick < prior.size:
-            action, marker, shape = np.unravel_index(pick, (4, self.markers, len(offered)))
-            self.terms.append(_Term(int(action), (*parent, (int(marker), int(offered[shape])))))
-        elif stays:
-            self.terms.append(_Term(pick - prior.size, parent))
+        if not parent:
+            weighted_means = (chances / all_chances.sum()).astype(np.float32) * longer.posterior_means(penalties)
+            self._count(fit, self.actions.T @ weighted_means, offered, b_u)
+        pick = draw(all_chances, self.rng)
+        if pick < chances.size:
+            action, marker, shape = np.unravel_index(pick, (len(self.actions), self.markers.count, len(offered)))
+            self.terms.append(SkipTerm(int(action), (*parent, (int(marker), int(offered[shape])))))
+        elif keeps_parent:
+            self.terms.append(SkipTerm(pick - chances.size, parent))
 
-    def _evidence(self, score: np.ndarray, precision: np.ndarray, penalty: np.float32) -> np.ndarray:
-        """The log Bayes factor for adding one column."""
-        return score**2 / (precision * np.float32(2 * self.noise)) - 0.5 * np.log(precision / penalty)
+    def _count(self, fit: TermsFit, by_arm: np.ndarray, offered: np.ndarray, b_u: np.ndarray) -> None:
+        """Add to the total the mean surface over all candidates, which is far less noisy than the one drawn.
+
+        `by_arm` is arms x candidates: each one's chance times its coefficient. The present terms' coefficients are
+        those of their regression on y less that mean.
+        """
+        self.total.count += 1
+        self.total.additive += by_arm.reshape(2, self.markers.count, -1) @ self.markers.shapes.softened[offered]
+        projection = fit.projection - by_arm[0] @ b_u[0] - by_arm[1] @ b_u[1]
+        intercepts, coefficients = np.split(projection @ fit.inverse_root, [2])
+        self.total.additive[:, 0] += intercepts[:, None]
+        for term, coefficient in zip(self.terms, coefficients):
+            self.total.products[tuple(sorted(term.factors))] += coefficient * self.actions[term.action]
 
     def _marker_prior(self, parent: tuple[Factor, ...]) -> np.ndarray:
+        """A marker that is already in the model is likelier to enter again, but not twice in one term."""
         used = list({marker for term in self.terms for marker, _ in term.factors})
-        prior = np.full(self.markers, 1 / self.markers)
+        prior = self.markers.prior.copy()
         prior[used] += _REUSE / max(2, len(used))
         prior /= prior.sum()
         prior[[marker for marker, _ in parent]] = 0
         return prior
 
     def _promising_factor(self) -> tuple[Factor, float]:
-        """A first factor for a new product, with its prior odds: a known modifier, or half of the best pair."""
-        rng, known = self.rng, [factor for term in self.terms if term.action for factor in term.factors]
-        if known and rng.random() < 0.5:
-            marker, shape = known[rng.integers(len(known))]
-            return (marker, Shapes.LINEAR if rng.random() < 0.5 else shape), 1.0
-        pairs = np.abs((self.z * (self._fit().residual * self.loadings[rng.choice([0, 3, 3])])) @ self.z.T)
-        np.fill_diagonal(pairs, 0)
-        return (int(pairs.max(0).argmax()), Shapes.LINEAR), 1 / self.markers
+        """A first factor for a new product, and that product's prior odds.
 
-    def _redraw_the_rest(self, visits: int) -> None:
-        """The noise variance and the ridges, given a draw of the terms' coefficients."""
+        Half the time it is a factor that already modifies the effect, as it is or as a slope. Otherwise it is a slope
+        in one of the two markers whose product best follows the residuals; the odds then pay for that search.
+        """
+        known = [factor for term in self.terms if term.action != _PROGNOSTIC for factor in term.factors]
+        if known and self.rng.random() < 0.5:
+            marker, shape = known[self.rng.integers(len(known))]
+            if self.rng.random() < 0.5:
+                shape = Shapes.LINEAR
+            return (marker, shape), 1.0
+        action = _PROGNOSTIC if self.rng.random() < 1 / 3 else _OPPOSITE
+        z = self.markers.z
+        scores = np.abs((z * (self._fit().residual * self.loadings[action])) @ z.T)
+        np.fill_diagonal(scores, 0)
+        return (int(scores.max(axis=0).argmax()), Shapes.LINEAR), 1 / self.markers.count
+
+    def _redraw_noise_and_dense_part(self, surfaces_counted: int) -> None:
+        """Given a draw of the terms' coefficients. The dense part is counted once for each of the sweep's surfaces."""
         fit = self._fit()
-        jitter = np.sqrt(self.noise) * self.rng.standard_normal(len(fit.basis))
-        residual = fit.residual - jitter.astype(np.float32) @ fit.basis
-        self.noise = max(float(residual @ residual / self.rng.chisquare(self.patients)), 1e-3)
-        linear = (self.shapes.table[Shapes.LINEAR] - self.centre) / self.scale
-        for ridge, actions in self.ridges:
-            before = ridge.fitted
-            self.additive += visits * (actions.T @ ridge.redraw(residual, self.noise, self.rng))[:, :, None] * linear
-            residual = residual + before - ridge.fitted
-        self.target = self.y - sum(ridge.fitted for ridge, _ in self.ridges)
+        departure = np.sqrt(self.noise) * self.rng.standard_normal(len(fit.basis))
+        residual = fit.residual - departure.astype(np.float32) @ fit.basis
+        self.noise = max(float(residual @ residual / self.rng.chisquare(len(residual))), 1e-3)
+        for slopes, actions in self.dense:
+            partial_residual = residual + slopes.fitted
+            by_arm = actions.T @ slopes.redraw(partial_residual, self.noise, self.rng)
+            self.total.additive += surfaces_counted * by_arm[:, :, None] * self.markers.z_by_bin
+            residual = partial_residual - slopes.fitted
+        self.target = self.y - sum(slopes.fitted for slopes, _ in self.dense)
         self.columns = {term: self.columns[term] for term in self.terms}
 
-    def _count(self, coefficients: np.ndarray) -> None:
-        self.visits += 1
-        self.additive[:, 0] += coefficients[1::-1, None]  # the two intercepts
-        for term, coefficient in zip(self.terms, coefficients[2:]):
-            self.products[tuple(sorted(term.factors))] += coefficient * self.actions[term.action]
-
-    def _fit(self) -> _Fit:
+    def _fit(self) -> TermsFit:
+        """On the arms' intercepts, which have a flat prior, and the present terms."""
         for term in self.terms:
             if term not in self.columns:
-                self.columns[term] = self._product(term.factors) * self.loadings[term.action]
-        design = np.vstack([self.loadings[1:3], *(self.columns[term] for term in self.terms)])
-        gram = (design @ design.T).astype(float)
-        penalty = np.r_[0, 0, np.full(len(self.terms), _PRIOR_PRECISION * self.noise)]
-        gram.flat[:: len(gram) + 1] += penalty + 1e-5 * gram.diagonal()  # the second outweighs 32-bit rounding
-        whiten = dtrtri(dpotrf(gram, lower=1)[0], lower=1)[0].astype(np.float32)
-        basis = whiten @ design
-        projection = basis @ self.target
-        return _Fit(basis, whiten, projection, self.target - projection @ basis)
+                self.columns[term] = self.markers.product(term.factors) * self.loadings[term.action]
+        intercepts = self.loadings[[_CONTROL_ONLY, _TREATED_ONLY]]
+        columns = np.vstack([intercepts, *(self.columns[term] for term in self.terms)])
+        penalties = self._penalties()[[term.action for term in self.terms]]
+        return TermsFit.of(columns, np.append([0, 0], penalties), self.target)
 
-    def _product(self, factors: tuple[Factor, ...]) -> np.ndarray:
-        values = np.ones(self.patients, np.float32)
-        for marker, shape in factors:
-            values *= self.shapes.table[shape].take(self.binned[marker])
-        return values
-
-
-class _Histogram:
-    """Sums rows of values over patients, by arm, marker and bin."""
-
-    def __init__(self, binned: np.ndarray, bins: int, arm: np.ndarray) -> None:
-        markers, patients = binned.shape
-        # A bin with most of a marker's patients, as an indicator has, is cheaper to get by subtraction.
-        counts = np.array([np.bincount(row, minlength=bins) for row in binned])
-        self.crowded = np.flatnonzero(counts.max(1) > patients / 3)
-        self.crowded_bins = counts.argmax(1)[self.crowded]
-        counted = np.ones(binned.shape, bool)
-        counted[self.crowded] = binned[self.crowded] != self.crowded_bins[:, None]
-        cells = ((arm.astype(np.int32)[:, None] * markers + np.arange(markers, dtype=np.int32)) * bins + binned.T)[
-            counted.T
-        ]
-        starts = np.r_[0, counted.sum(0).cumsum()].astype(np.int32)
-        self.cells = sparse.csc_array((np.ones(len(cells), np.float32), cells, starts), (2 * markers * bins, patients))
-        self.arms, self.ones = np.array([1 - arm, arm], np.float32), np.ones(bins, np.float32)
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """(arms x markers) x bins x rows."""
-        sums = (self.cells @ values.T).reshape(2, -1, len(self.ones), len(values))
-        if len(self.crowded):
-            rest = (self.ones @ sums)[:, self.crowded]
-            sums[:, self.crowded, self.crowded_bins] = (self.arms @ values.T)[:, None] - rest
-        return sums.reshape(-1, *sums.shape[2:])
+    def _penalties(self) -> np.ndarray:
+        """For each action, sigma^2 over the prior variance of a coefficient."""
+        return _PRIOR_PRECISION * np.float32(self.noise)

@@ -75,13 +75,12 @@ class Trained:
 def train(
     objective: Objective,
     log_alpha: np.ndarray,
-    used: np.ndarray,
     settings: Settings,
     seed: int,
     device: str,
     stop: int | None = None,
 ) -> Trained:
-    """Train networks whose selection starts from `log_alpha` (networks x nodes x markers), with only the `used` nodes.
+    """Train networks whose selection starts from `log_alpha` (networks x nodes x markers).
 
     Given `stop`, every network is kept at that step, and its held-out patients only measure it.
     """
@@ -92,7 +91,6 @@ def train(
     contrast = as_tensor(objective.contrast, device)
     training_weights = as_tensor(objective.training_weights, device)
     held_out_weights = as_tensor(objective.held_out_weights, device)
-    mask = as_tensor(used, device)[:, :, None]
     loss = LOSSES[settings.loss]
     dropout = partial(_dropout, settings.dropout, generator) if settings.dropout else None
 
@@ -109,7 +107,7 @@ def train(
         temperature = settings.temperature(step)
         batch = _batch(len(y), settings.batch, generator)
         gumbel = -torch.empty_like(selection).exponential_(generator=generator).log()
-        beta = ((selection + gumbel) / temperature).softmax(dim=-1) * mask
+        beta = ((selection + gumbel) / temperature).softmax(dim=-1)
         f = forward(markers[:, batch], [beta, *layers], settings.activation, dropout)
         training_losses = (loss(y[batch], contrast[batch] * f) * training_weights[:, batch]).mean(dim=1)
         gradients = torch.autograd.grad(training_losses.sum(), [selection, *layers])
@@ -117,7 +115,7 @@ def train(
             selection_optimiser.step(gradients[:1])
             layers_optimiser.step(gradients[1:])
             if step in checks:
-                weights = [(selection / temperature).softmax(dim=-1) * mask, *layers]
+                weights = [(selection / temperature).softmax(dim=-1), *layers]
                 f = evaluate(markers, weights, settings.activation)
                 best.update(weights, (loss(y, contrast * f) * held_out_weights).sum(dim=1), step)
 
