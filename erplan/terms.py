@@ -16,3 +16,13 @@ INTERACTION = Term("interaction", CHI_SQUARE)
 
 OVERLAP = Term("overlap", ("n", "effective_n", "min", "p05", "median", "p95", "max"))
 INDEPENDENCE = Term("independence", ("p_value", "adjusted_p_value"))
+
+KAPLAN_MEIER = "kaplan_meier"  # the method of the terms below
+_QUANTILE = ("estimate", "lower", "upper")
+LOWER_QUARTILE = Term("lower_quartile", _QUANTILE)
+MEDIAN = Term("median", _QUANTILE)
+UPPER_QUARTILE = Term("upper_quartile", _QUANTILE)
+SURVIVAL = Term("survival", INTERVAL)  # at each step of the curve, and at any stated time
+CENSORED = Term("censored", ("estimate",))  # the curve's height at a time of censoring
+AT_RISK = Term("at_risk", ("n",))
+FOLLOW_UP = Term("follow_up", ("median", "max"))

@@ -72,6 +72,10 @@ class Dag:
         extended = replace(self._drawing, nodes={*self.nodes, *parents}, directed={*self.directed, *edges})
         return Dag(extended, self.latent)
 
+    def with_edges(self, directed: Iterable[tuple[str, str]]) -> "Dag":
+        """The same nodes, with these directed edges in place of their own."""
+        return Dag(replace(self._drawing, directed=set(directed)), self.latent)
+
     def require(self, names: Iterable[str]) -> None:
         unknown = [name for name in names if name not in self.nodes]
         if unknown:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from erplan.inference.estimate import Estimate
+from erplan.inference.joint import Estimates, Label
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
@@ -38,3 +39,26 @@ def rubins_rules(values: np.ndarray, variances: np.ndarray, v: float) -> Estimat
         inverse_df += 1 / ((v + 1) / (v + 3) * v * (1 - missing_share))
     df = 1 / inverse_df if inverse_df > 0 else np.inf
     return Estimate(float(values.mean()), float(np.sqrt(total)), float(df))
+
+
+def pooled_jointly(imputations: Sequence[Estimates[Label]]) -> Estimates[Label]:
+    """The same rules for several estimates at once, where W and B are matrices.
+
+    Any linear combination of the result is that combination pooled, degrees of freedom included.
+    """
+    m = len(imputations)
+    if m == 1:
+        return imputations[0]
+    labels = imputations[0].labels
+    values = np.array([one.values for one in imputations])
+    within = np.mean([one.covariance for one in imputations], axis=0)
+    deviations = values - values.mean(axis=0)
+    between = deviations.T @ deviations / (m - 1)
+
+    def df(w: np.ndarray) -> float:
+        by_label = {label: weight for label, weight in zip(labels, w) if weight}
+        return pooled([one.combination(by_label) for one in imputations]).df
+
+    free = [one.free for one in imputations if one.free is not None]
+    total = within + (1 + 1 / m) * between
+    return Estimates(labels, values.mean(axis=0), total, df, np.hstack(free) if free else None, imputations[0].reasons)

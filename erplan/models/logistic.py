@@ -51,7 +51,13 @@ class LogisticFit:
         return np.where(is_infinite, linear > 0, expit(linear))
 
 
-def logistic(design: Design, y: np.ndarray, robust: bool = False, ridge: np.ndarray | float = 0.0) -> LogisticFit:
+def logistic(
+    design: Design,
+    y: np.ndarray,
+    robust: bool = False,
+    ridge: np.ndarray | float = 0.0,
+    start: np.ndarray | None = None,
+) -> LogisticFit:
     """Maximises sum_i [y_i x_i'b - log(1 + exp(x_i'b))] - sum_j ridge_j b_j^2 / 2.
 
     With p = expit(Xb), the score is X'(y - p) and the information X' diag(p (1 - p)) X. The covariance is the inverse
@@ -69,7 +75,7 @@ def logistic(design: Design, y: np.ndarray, robust: bool = False, ridge: np.ndar
             information=(x.T * (p * expit(-linear))) @ x + np.diag(penalty),
         )
 
-    maximum = maximise(log_likelihood, np.zeros(x.shape[1]), design.columns)
+    maximum = maximise(log_likelihood, np.zeros(x.shape[1]) if start is None else start, design.columns)
     fit = maximum.coefficients
     assert fit.free is not None
     if robust:

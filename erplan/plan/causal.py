@@ -1,10 +1,12 @@
 """The keys that analyses of a treatment or an exposure share."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from erplan.plan.common import DataOptions, Label, Labels, Names, Positive
+from erplan.graph.dag import Dag
+from erplan.plan.common import DataOptions, Label, Labels, Names, Options, Positive
 from erplan.plan.outcome import OutcomeKey
 from erplan.record import OutcomeType
 
@@ -58,6 +60,10 @@ class CausalOptions(DataOptions):
     def cause(self) -> tuple[str, str]:
         """The key that names the treatment or exposure, and its column."""
         raise NotImplementedError
+
+    def as_it_reads(self, dag: Dag, analyses: Iterable[Options]) -> Dag:
+        """The diagram from which this analysis takes its adjustment set, given all the plan's analyses."""
+        return dag
 
     @property
     def model_columns(self) -> tuple[str, ...]:

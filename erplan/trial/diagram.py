@@ -28,6 +28,7 @@ def identification(
     if dag is None:
         raise Refusal(*problems.found)  # the diagram's own problems are on record
 
+    dag = options.as_it_reads(dag, plan.analyses.values())
     placer = Placer(dag, lineage, plan.dag.baseline)
     with problems.under(options.cause[0]):
         treatment = placer.cause(options.cause[1])

@@ -10,6 +10,7 @@ from erplan.report.naming import outcome_name
 from erplan.report.numbers import capitalised
 from erplan.report.sentences import Sentences
 from erplan.report.subgroups import interaction_findings
+from erplan.terms import MEDIAN
 
 SENTENCES = Sentences(__file__)
 
@@ -71,7 +72,7 @@ def _context(part: ShownPart) -> list[str]:
         type=part.specification.endpoint.type,
         options=view.options,
         patients=[part.patients(arm) for arm in part.arms],
-        medians=view.all(terms.MEDIAN),
+        medians=view.all(MEDIAN),
     )
     checks = SENTENCES.paragraphs(
         "checks",

@@ -23,7 +23,7 @@ from erplan.report.numbers import (
 )
 from erplan.report.view import Entry
 from erplan.results import Term
-from erplan.terms import DIFFERENCE, MEAN
+from erplan.terms import DIFFERENCE, FOLLOW_UP, KAPLAN_MEIER, LOWER_QUARTILE, MEAN, MEDIAN, SURVIVAL, UPPER_QUARTILE
 
 _SHARE = Quantity(MEAN, "Share", "percent")
 _CHECKS = {
@@ -237,13 +237,13 @@ def _survival(part: ShownPart) -> Iterator[Line]:
     yield Line(f"Kaplan-Meier time to the event{unit} ({level(view.confidence)} CI)", depth=0)
     places = time_decimals(part)
     quartiles = {
-        "25th percentile": terms.LOWER_QUARTILE,
-        "Median": terms.MEDIAN,
-        "75th percentile": terms.UPPER_QUARTILE,
+        "25th percentile": LOWER_QUARTILE,
+        "Median": MEDIAN,
+        "75th percentile": UPPER_QUARTILE,
     }
     for label, term in quartiles.items():
         yield Line(label, [_quantile(view.one(term, arm=arm), places) for arm in part.arms])
-    yield from _at_times(part, terms.KAPLAN_MEIER, terms.SURVIVAL, "Without the event")
+    yield from _at_times(part, KAPLAN_MEIER, SURVIVAL, "Without the event")
 
 
 def _incidence(part: ShownPart) -> Iterator[Line]:
@@ -255,7 +255,7 @@ def _incidence(part: ShownPart) -> Iterator[Line]:
 def _at_times(part: ShownPart, method: str, term: Term, title: str) -> Iterator[Line]:
     view = part.view
     places = time_decimals(part)
-    follow_up = [view.one(terms.FOLLOW_UP, arm=arm)["median"] for arm in part.arms]
+    follow_up = [view.one(FOLLOW_UP, arm=arm)["median"] for arm in part.arms]
     yield Line("Median follow-up", [_reached(median, places) for median in follow_up], 0)
     writer = Writer.of(_SHARE, ())
     interval = f"{level(view.confidence)} CI"
@@ -269,7 +269,7 @@ def _at_times(part: ShownPart, method: str, term: Term, title: str) -> Iterator[
 
 
 def time_decimals(part: ShownPart) -> int:
-    return max(decimals_for(part.view.one(terms.FOLLOW_UP, arm="")["max"], 3), 1)
+    return max(decimals_for(part.view.one(FOLLOW_UP, arm="")["max"], 3), 1)
 
 
 def _quantile(entry: Entry, places: int) -> str:

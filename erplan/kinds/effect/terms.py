@@ -9,7 +9,6 @@ MANTEL_HAENSZEL = "mantel_haenszel"
 EXACT = "exact"
 # These describe the data, whichever methods the plan names.
 DESCRIPTIVE = "descriptive"
-KAPLAN_MEIER = "kaplan_meier"
 AALEN_JOHANSEN = "aalen_johansen"
 
 RATIO = Term("ratio", COMPARED)
@@ -31,13 +30,5 @@ DISPERSION = Term("dispersion", ("estimate", "se"))
 
 SUMMARY = Term("summary", ("n", "percent", "mean", "sd", "min", "q1", "median", "q3", "max"))
 
-_QUANTILE = ("estimate", "lower", "upper")
-LOWER_QUARTILE = Term("lower_quartile", _QUANTILE)
-MEDIAN = Term("median", _QUANTILE)
-UPPER_QUARTILE = Term("upper_quartile", _QUANTILE)
-SURVIVAL = Term("survival", INTERVAL)  # at each step of the curve, and at each of `times`
 INCIDENCE = Term("incidence", INTERVAL)  # at each of `times`
 INCIDENCE_CURVE = Term("incidence_curve", ("estimate",))
-CENSORED = Term("censored", ("estimate",))  # the curve's height at a time of censoring
-AT_RISK = Term("at_risk", ("n",))
-FOLLOW_UP = Term("follow_up", ("median", "max"))

@@ -17,7 +17,7 @@ _TREES_AT_ONCE = 20  # only for speed
 
 
 @dataclass(frozen=True)
-class Question:
+class Query:
     """What the library is asked of one tree.
 
     `tree` is in the library's form, and reads just the `features` that it splits on. `examples` has those features for
@@ -30,7 +30,7 @@ class Question:
     kind: np.ndarray
 
     @classmethod
-    def of(cls, saved: dict[str, Any], columns: np.ndarray) -> "Question":
+    def of(cls, saved: dict[str, Any], columns: np.ndarray) -> "Query":
         """From a tree of XGBoost's JSON model. There a row goes left if its feature is below a node's condition, and
         in the library if it is at most the threshold. A leaf's condition holds its prediction.
         """
@@ -65,26 +65,26 @@ def shap_values(booster: Any, x: np.ndarray) -> np.ndarray:
         return total.T
     columns = np.ascontiguousarray(x.T, np.float32)
     trees = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-    questions = [Question.of(tree, columns) for tree in trees]
-    questions.sort(key=lambda question: question.examples.shape[1])  # so that those asked together are of one size
-    for start in range(0, len(questions), _TREES_AT_ONCE):
-        together = questions[start : start + _TREES_AT_ONCE]
-        for question, answer in zip(together, _answers(together)):
-            total[question.features] += answer.take(question.kind, axis=1)
+    queries = [Query.of(tree, columns) for tree in trees]
+    queries.sort(key=lambda query: query.examples.shape[1])  # so that those asked together are of one size
+    for start in range(0, len(queries), _TREES_AT_ONCE):
+        together = queries[start : start + _TREES_AT_ONCE]
+        for query, answer in zip(together, _answers(together)):
+            total[query.features] += answer.take(query.kind, axis=1)
     return total.T
 
 
-def _answers(questions: Sequence[Question]) -> list[np.ndarray]:
+def _answers(queries: Sequence[Query]) -> list[np.ndarray]:
     """For each tree, the SHAP values of its examples. It gets features of its own, so that one call serves all."""
     import shap
 
-    first_feature = np.cumsum([0, *(len(question.features) for question in questions)])
-    examples = np.zeros((first_feature[-1], max(question.examples.shape[1] for question in questions)))
+    first_feature = np.cumsum([0, *(len(query.features) for query in queries)])
+    examples = np.zeros((first_feature[-1], max(query.examples.shape[1] for query in queries)))
     trees = []
-    for question, first in zip(questions, first_feature):
-        features, kinds = question.examples.shape
-        examples[first : first + features, :kinds] = question.examples
-        trees.append(question.tree | {"features": first + question.tree["features"]})
+    for query, first in zip(queries, first_feature):
+        features, kinds = query.examples.shape
+        examples[first : first + features, :kinds] = query.examples
+        trees.append(query.tree | {"features": first + query.tree["features"]})
     values = shap.TreeExplainer({"trees": trees}).shap_values(examples.T, check_additivity=False)
     return np.split(values.T, first_feature[1:-1])
 
