@@ -26,7 +26,7 @@ def analyse(options: ConcentrationQtOptions, ecgs: Ecgs) -> Results:
         counts = {
             "population": len(set(ecgs.subject[ecgs.arm == index])),
             "n": len(set(subjects)),
-            "rows": len(subjects),
+            "n_ecgs": len(subjects),
         }
         results.add(LINEAR_MIXED, terms.SUBJECTS, counts, arm=arm)
         if index > 0:

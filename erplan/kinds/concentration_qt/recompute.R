@@ -5,7 +5,8 @@ confidence <- plan$confidence
 everyone <- data.frame(ecgs)
 d <- everyone[!is.na(everyone$change) & !is.na(everyone$concentration), ]
 unit <- max(d$concentration)
-d <- transform(d, active = as.numeric(arm > 0), c = concentration / unit, centred = baseline - mean(baseline), time = factor(time))
+d <- transform(d, active = as.numeric(arm > 0), c = concentration / unit, centred = baseline - mean(baseline),
+  time = factor(time))
 MODEL <- "linear_mixed"
 
 # The fit, and a function that gives the estimate, se and df for weights on its named coefficients.
@@ -47,7 +48,8 @@ put_effect <- function(model, concentration, arm = NA) {
     upper <- found[["estimate"]] + qt(0.95, found[["df"]]) * found[["se"]]
     c(upper_90 = upper, below_10_ms = upper < 10, extrapolated = concentration > unit)
   }
-  put_estimate("placebo_corrected", model, c(active = 1, c = concentration / unit), arm = arm, versus = arms[1], at = concentration, more = verdict)
+  put_estimate("placebo_corrected", model, c(active = 1, c = concentration / unit), arm = arm, versus = arms[1],
+    at = concentration, more = verdict)
 }
 
 log_cmax <- function(a) {
@@ -80,8 +82,10 @@ put_deciles <- function(model) {
   for (k in seq_along(deciles)) {
     own <- deciles[[k]]
     subjects <- length(unique(own$subject))
-    se <- if (subjects > 1) sqrt(c(sandwich::vcovCL(lm(corrected ~ 1, own), cluster = own$subject, type = "HC0"))) else NA
-    statistics <- c(wald(mean(own$corrected), se, confidence, subjects - 1), n = nrow(own), concentration = mean(own$concentration))
+    se <- if (subjects > 1) sqrt(c(sandwich::vcovCL(lm(corrected ~ 1, own), cluster = own$subject,
+      type = "HC0"))) else NA
+    statistics <- c(wald(mean(own$corrected), se, confidence, subjects - 1), n = nrow(own),
+      concentration = mean(own$concentration))
     put(MODEL, "decile", statistics, "sandwich", level = k)
   }
 }
@@ -104,7 +108,8 @@ attempt(MODEL, "", {
 # A column's values as a matrix of subjects by times, on one treatment.
 by_subject <- function(name, a) {
   own <- everyone[everyone$arm == a & !is.na(everyone[[name]]), ]
-  tapply(own[[name]], list(factor(own$subject, unique(everyone$subject)), factor(own$time + 1, seq_along(plan$times))), mean)
+  tapply(own[[name]], list(factor(own$subject, unique(everyone$subject)), factor(own$time + 1, seq_along(plan$times))),
+    mean)
 }
 
 against_placebo <- function(x, y) {
@@ -116,12 +121,14 @@ against_placebo <- function(x, y) {
 
 for (a in seq_along(arms) - 1) {
   own <- d$subject[d$arm == a]
-  counts <- c(population = length(unique(everyone$subject[everyone$arm == a])), n = length(unique(own)), rows = length(own))
+  counts <- c(population = length(unique(everyone$subject[everyone$arm == a])), n = length(unique(own)),
+    n_ecgs = length(own))
   put(MODEL, "patients", counts, "base", arm = arms[a + 1])
   if (a == 0) next
   put_here <- function(term, statistics, ...) put("descriptive", term, statistics, "stats", arm = arms[a + 1], ...)
   logs <- log_cmax(a)
-  put_here("cmax", c(n = length(logs), geometric_mean = exp(mean(logs)), cv_percent = 100 * sqrt(exp(var(c(logs))) - 1)))
+  put_here("cmax", c(n = length(logs), geometric_mean = exp(mean(logs)),
+    cv_percent = 100 * sqrt(exp(var(c(logs))) - 1)))
   means <- colMeans(by_subject("concentration", a), na.rm = TRUE)
   for (k in seq_along(plan$times)) put_here("concentration", c(mean = means[[k]]), visit = plan$times[k])
   for (name in intersect(c("change", "heart_rate_change"), names(everyone))) {

@@ -57,7 +57,7 @@ def _by_dose(view: Qt) -> Table:
     effects = [view.one(terms.PLACEBO_CORRECTED, arm=arm) for arm in doses]
     rows = [
         ["Subjects analysed", *(number(entry["n"]) for entry in subjects)],
-        ["ECGs analysed", *(number(entry["rows"]) for entry in subjects)],
+        ["ECGs analysed", *(number(entry["n_ecgs"]) for entry in subjects)],
         [_with_unit("Geometric mean Cmax", options), "", *(number(entry["geometric_mean"], 4) for entry in cmax)],
         ["Its coefficient of variation, %", "", *(fixed(entry["cv_percent"], 1) for entry in cmax)],
         *([label, "", *cells] for label, *cells in zip(_effect_labels(view), *map(_effect_cells, effects))),

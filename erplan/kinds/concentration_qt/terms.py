@@ -23,7 +23,7 @@ PLACEBO_CORRECTED = Term("placebo_corrected", (*INTERVAL, "df", "upper_90", "bel
 FITTED_LINE = Term("fitted_line", INTERVAL)
 DECILE = Term("decile", (*INTERVAL, "n", "concentration"))  # numbered in `level`
 
-SUBJECTS = Term("patients", ("population", "n", "rows"))
+SUBJECTS = Term("patients", ("population", "n", "n_ecgs"))
 CMAX = Term("cmax", ("n", "geometric_mean", "cv_percent"))
 
 # Observed at each time, which is the `visit`. Changes are from baseline, less those on placebo.

@@ -15,7 +15,7 @@ from erplan.kinds.repeated_measures.imputed import Imputed, MultipleImputation
 from erplan.kinds.repeated_measures.methods import Answers, Methods
 from erplan.kinds.repeated_measures.mixed_model import MixedModel
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.prepare import Part, PreparedRepeatedMeasures
+from erplan.kinds.repeated_measures.prepare import PreparedParameter, PreparedRepeatedMeasures
 from erplan.kinds.repeated_measures.responders import add_responders
 from erplan.kinds.repeated_measures.tipping import add_tipping_point
 from erplan.results import Results
@@ -39,7 +39,7 @@ def analyse(options: RepeatedMeasuresOptions, prepared: PreparedRepeatedMeasures
     return results
 
 
-def _analysis_of(part: Part, names: Sequence[str], methods: Methods) -> Results:
+def _analysis_of(part: PreparedParameter, names: Sequence[str], methods: Methods) -> Results:
     cohort = methods.cohort
     results = Results()
     for method in names:
@@ -97,7 +97,7 @@ def _df(estimate: Estimate) -> dict[str, float]:
     return {"df": estimate.df} if np.isfinite(estimate.df) else {}
 
 
-def _add_the_models_own(results: Results, model: MixedModel, part: Part) -> None:
+def _add_the_models_own(results: Results, model: MixedModel, part: PreparedParameter) -> None:
     if len(part.visits) > 1:
         test = model.arm_by_visit()
         results.add(terms.MMRM, terms.ARM_BY_VISIT, test.tested(), reason=test.reason)
@@ -109,7 +109,7 @@ def _add_the_models_own(results: Results, model: MixedModel, part: Part) -> None
 
 
 def _add_what_imputation_allows(
-    results: Results, method: str, analysis: Imputed | None, cohort: Cohort, part: Part
+    results: Results, method: str, analysis: Imputed | None, cohort: Cohort, part: PreparedParameter
 ) -> None:
     options = cohort.options
     control, *others = cohort.arms
@@ -125,7 +125,7 @@ def _add_what_imputation_allows(
         add_responders(results, method, analysis, part.trial.table, part.primary_visit)
 
 
-def _add_subgroups(results: Results, method: str, methods: Methods, part: Part) -> None:
+def _add_subgroups(results: Results, method: str, methods: Methods, part: PreparedParameter) -> None:
     """The whole analysis is repeated within each level, so a level may need a simpler covariance."""
     cohort = methods.cohort
     control, *others = cohort.arms

@@ -9,9 +9,9 @@ import polars as pl
 
 from erplan.inference.estimate import Estimate
 from erplan.inference.joint import NO_VARIANCE, UNDETERMINED
-from erplan.kinds.repeated_measures.events import Course
+from erplan.kinds.repeated_measures.events import PatientCourses
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.prepare import Part
+from erplan.kinds.repeated_measures.prepare import PreparedParameter
 from erplan.models.design import Covariates
 from erplan.models.mixed.mmrm import Measurements
 from erplan.trial.checked import Trial, levels_of
@@ -47,11 +47,11 @@ class Cohort:
     arms: tuple[str, ...]
     visits: tuple[str, ...]
     arm: np.ndarray
-    course: Course
+    course: PatientCourses
     covariates: Covariates
 
     @classmethod
-    def of(cls, part: Part, trial: Trial[pl.Series], options: RepeatedMeasuresOptions) -> "Cohort":
+    def of(cls, part: PreparedParameter, trial: Trial[pl.Series], options: RepeatedMeasuresOptions) -> "Cohort":
         arm = trial.cause.to_physical().to_numpy().astype(int)
         covariates = Covariates.of(trial.covariates, len(arm))
         return cls(options, tuple(levels_of(trial.cause)), part.visits, arm, part.course[part.analysed], covariates)

@@ -8,7 +8,7 @@ from erplan.inference.descriptive import described
 from erplan.kinds.repeated_measures import terms
 from erplan.kinds.repeated_measures.cohort import Cohort
 from erplan.kinds.repeated_measures.mixed_model import LeastSquaresMeans
-from erplan.kinds.repeated_measures.prepare import Part
+from erplan.kinds.repeated_measures.prepare import PreparedParameter
 from erplan.models.mixed.visit_layout import Patterns
 from erplan.results import Results
 
@@ -20,7 +20,7 @@ def add_observed(results: Results, cohort: Cohort) -> None:
             results.add(terms.DESCRIPTIVE, terms.SUMMARY, statistics, arm=arm, visit=visit)
 
 
-def add_patterns(results: Results, part: Part, cohort: Cohort) -> None:
+def add_patterns(results: Results, part: PreparedParameter, cohort: Cohort) -> None:
     """Of the whole population. A value that was set aside counts as missing."""
     for arm in cohort.arms:
         course = part.course[(part.population == arm).to_numpy()]

@@ -11,11 +11,11 @@ from erplan.data.table import DataTable
 from erplan.errors import Refusal, keyed, listed, nearest
 from erplan.kinds.repeated_measures import terms
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.rows import Grid
+from erplan.kinds.repeated_measures.rows import VisitGrid
 
 
 @dataclass(frozen=True)
-class Course:
+class PatientCourses:
     """What became of each patient. A visit is given by its index, and the number of visits stands for none.
 
     `outcomes` lack the values that were `set_aside`, which are counted. `event` is the first visit that any event
@@ -29,8 +29,8 @@ class Course:
     method: np.ndarray
     strategies: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Course":
-        return Course(**{name: values[rows] for name, values in vars(self).items()})
+    def __getitem__(self, rows: np.ndarray) -> "PatientCourses":
+        return PatientCourses(**{name: values[rows] for name, values in vars(self).items()})
 
     @property
     def observed(self) -> np.ndarray:
@@ -54,7 +54,7 @@ def after_the_last(outcomes: np.ndarray) -> np.ndarray:
     return (~np.isnan(outcomes) * np.arange(1, outcomes.shape[1] + 1)).max(axis=1)
 
 
-def read_course(patients: DataTable, grid: Grid, options: RepeatedMeasuresOptions) -> Course:
+def read_course(patients: DataTable, grid: VisitGrid, options: RepeatedMeasuresOptions) -> PatientCourses:
     """Of several events, the first sets the imputation, and the first hypothetical one ends the values."""
     n, visits = grid.outcomes.shape
     event = np.full(n, visits) if options.intercurrent_events else after_the_last(grid.outcomes)
@@ -75,7 +75,9 @@ def read_course(patients: DataTable, grid: Grid, options: RepeatedMeasuresOption
         kept_until = np.where(strategy == terms.HYPOTHETICAL, np.minimum(kept_until, visit), kept_until)
     _require_the_estimands_strategies(options, strategies)
     is_set_aside = (np.arange(visits) >= kept_until[:, None]) & ~np.isnan(grid.outcomes)
-    return Course(np.where(is_set_aside, np.nan, grid.outcomes), is_set_aside.sum(axis=1), event, method, strategies)
+    return PatientCourses(
+        np.where(is_set_aside, np.nan, grid.outcomes), is_set_aside.sum(axis=1), event, method, strategies
+    )
 
 
 def _first_affected(patients: DataTable, name: str, visits: Sequence[str]) -> np.ndarray:

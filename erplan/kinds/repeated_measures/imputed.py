@@ -25,7 +25,8 @@ _ROUNDING = 1e-12  # of the largest outcome
 class Imputed(ABC):
     """An array's `columns` are the visits of the imputation model, and last the average of those.
 
-    `shifts[i, column, a]` is what a delta of 1 in arm a adds to patient i.
+    `shifts[i, column, a]` is what a delta of 1 in arm a adds to patient i. With L the ANCOVA's `rows` for the arms at
+    the typical covariates, `to_means` is L (X'X)^- X', which takes a column of outcomes to the least-squares means.
     """
 
     def __init__(self, cohort: Cohort, model: ImputationModel, method: str) -> None:
@@ -37,9 +38,8 @@ class Imputed(ABC):
         if len(positions) == len(cohort.visits):
             self.columns.append(None)
         self._to_columns = np.column_stack([np.eye(len(positions)), np.full(len(positions), 1 / len(positions))])
-        self.shifts = (_delta_multiples(cohort)[:, positions] @ self._to_columns)[:, :, None] * cohort.arm_indicators[
-            :, None
-        ]
+        multiples = _delta_multiples(cohort)[:, positions] @ self._to_columns
+        self.shifts = multiples[:, :, None] * cohort.arm_indicators[:, None, :]
         self.planned_deltas = np.array([cohort.options.delta.get(arm, 0.0) for arm in cohort.arms])
 
         arms = len(cohort.arms)

@@ -12,7 +12,7 @@ from erplan.kinds.repeated_measures.imputation import ImputationModel, imputatio
 from erplan.kinds.repeated_measures.imputed import Imputed, Jackknife, MultipleImputation
 from erplan.kinds.repeated_measures.mixed_model import MixedModel
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.prepare import Part
+from erplan.kinds.repeated_measures.prepare import PreparedParameter
 from erplan.seeds import Seed
 from erplan.trial.imputation import completed
 
@@ -39,7 +39,7 @@ class Methods:
         self._models: dict[bytes, tuple[list[Tried], ImputationModel | None]] = {}
 
     @classmethod
-    def of(cls, part: Part, options: RepeatedMeasuresOptions, seed: Seed) -> "Methods":
+    def of(cls, part: PreparedParameter, options: RepeatedMeasuresOptions, seed: Seed) -> "Methods":
         """A confounder is imputed from the arm and from the outcome at each visit, with a stand-in for a missed one."""
         seed = seed / (part.parameter or "")
         trials = [part.trial]

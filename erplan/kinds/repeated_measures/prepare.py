@@ -12,10 +12,10 @@ from erplan.data.population import Slice
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
 from erplan.kinds.repeated_measures import terms
-from erplan.kinds.repeated_measures.events import Course, read_course
+from erplan.kinds.repeated_measures.events import PatientCourses, read_course
 from erplan.kinds.repeated_measures.keys import check_keys, check_named_arms
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.rows import Grid, one_row_each, read_grid, require_observed_values
+from erplan.kinds.repeated_measures.rows import VisitGrid, one_row_each, read_grid, require_observed_values
 from erplan.record import Step
 from erplan.seeds import Seed
 from erplan.terms import DIFFERENCE
@@ -29,7 +29,7 @@ _LARGEST_ARRAY = 10**8  # numbers, which take 0.8 GB
 
 
 @dataclass(frozen=True)
-class Part:
+class PreparedParameter:
     """The analysis of one parameter. `population` and `course` have each patient's arm and visits.
 
     `trial` and `subgroups` have a row for each of them who is `analysed`. The trial's outcome is the patient's mean
@@ -40,7 +40,7 @@ class Part:
     visits: tuple[str, ...]
     primary_visit: str
     population: pl.Series
-    course: Course
+    course: PatientCourses
     analysed: np.ndarray
     trial: Trial[pl.Series]
     subgroups: pl.DataFrame
@@ -50,7 +50,7 @@ class Part:
 class PreparedRepeatedMeasures(Prepared):
     """All analyses of a plan impute from the same `seed`, so that chance adds little to their differences."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[PreparedParameter, ...]
     seed: Seed
 
 
@@ -88,7 +88,7 @@ def responders(patients: DataTable, options: RepeatedMeasuresOptions, outcomes: 
     return _with_outcomes(patients, options, outcomes).condition(options.responder)
 
 
-def _part(one: Slice, options: RepeatedMeasuresOptions, setting: Setting, filters: list[str]) -> Part:
+def _part(one: Slice, options: RepeatedMeasuresOptions, setting: Setting, filters: list[str]) -> PreparedParameter:
     fixed = _fixed_columns(options, setting)
     rows = one.population.everyone(options.treatment, list(fixed))
     problems = Problems()
@@ -121,7 +121,7 @@ def _part(one: Slice, options: RepeatedMeasuresOptions, setting: Setting, filter
     with problems.under(""):
         _require_a_possible_size(trial, course, options)
     problems.refuse()
-    return Part(one.parameter, grid.visits, primary_visit, population, course, analysed, trial, subgroups)
+    return PreparedParameter(one.parameter, grid.visits, primary_visit, population, course, analysed, trial, subgroups)
 
 
 def _fixed_columns(options: RepeatedMeasuresOptions, setting: Setting) -> dict[str, str]:
@@ -140,7 +140,11 @@ def _fixed_columns(options: RepeatedMeasuresOptions, setting: Setting) -> dict[s
 
 
 def _trial(
-    patients: DataTable, population: pl.Series, course: Course, options: RepeatedMeasuresOptions, setting: Setting
+    patients: DataTable,
+    population: pl.Series,
+    course: PatientCourses,
+    options: RepeatedMeasuresOptions,
+    setting: Setting,
 ) -> Trial[pl.Series]:
     """A patient without any outcome is imputed. Where nothing is imputed, their covariates are not needed."""
     by_visit = np.ma.masked_invalid(course.outcomes)
@@ -169,7 +173,7 @@ def _with_outcomes(patients: DataTable, options: RepeatedMeasuresOptions, outcom
 
 
 def _flow(
-    rows: DataTable, grid: Grid, course: Course, analysed: np.ndarray, options: RepeatedMeasuresOptions
+    rows: DataTable, grid: VisitGrid, course: PatientCourses, analysed: np.ndarray, options: RepeatedMeasuresOptions
 ) -> tuple[Step, ...]:
     """Where values are imputed, a patient stays in the analysis without any row."""
     place = (grid.patient, grid.visit)
@@ -211,7 +215,7 @@ def _require_a_responder_condition(patients: DataTable, options: RepeatedMeasure
         )
 
 
-def _require_a_possible_size(trial: Trial[pl.Series], course: Course, options: RepeatedMeasuresOptions) -> None:
+def _require_a_possible_size(trial: Trial[pl.Series], course: PatientCourses, options: RepeatedMeasuresOptions) -> None:
     """A fit holds sums of products for each pattern of visits, and a derivative for each covariance parameter."""
     visits = course.outcomes.shape[1]
     widths = {column.name: max(len(levels_of(column)), 1) for column in trial.covariates}
@@ -231,7 +235,9 @@ def _require_a_possible_size(trial: Trial[pl.Series], course: Course, options: R
         raise Refusal(Problem("imputation", message))
 
 
-def _warn_of_common_confounders(options: RepeatedMeasuresOptions, setting: Setting, parts: list[Part]) -> None:
+def _warn_of_common_confounders(
+    options: RepeatedMeasuresOptions, setting: Setting, parts: list[PreparedParameter]
+) -> None:
     common = [name for name in setting.confounders if name not in options.by_visit]
     if common and setting.identification.confounded and any(len(part.visits) > 1 for part in parts):
         message = (

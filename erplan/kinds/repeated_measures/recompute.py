@@ -12,7 +12,7 @@ import numpy as np
 from erplan.kinds.repeated_measures.imputed import MultipleImputation
 from erplan.kinds.repeated_measures.methods import Answers, Methods
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.prepare import Part, PreparedRepeatedMeasures
+from erplan.kinds.repeated_measures.prepare import PreparedParameter, PreparedRepeatedMeasures
 from erplan.kinds.repeated_measures.responders import responses
 from erplan.trial.checked import levels_of
 from erplan.trial.recomputation import COMPARISON_SCRIPT, Recomputed, for_r, recomputed_by
@@ -36,7 +36,7 @@ def recompute(options: RepeatedMeasuresOptions, prepared: PreparedRepeatedMeasur
     return found
 
 
-def _patients(part: Part) -> dict[str, Any]:
+def _patients(part: PreparedParameter) -> dict[str, Any]:
     trial = part.trial
     return {
         "arm": trial.cause.to_list(),
@@ -46,7 +46,7 @@ def _patients(part: Part) -> dict[str, Any]:
     }
 
 
-def _course(part: Part) -> dict[str, Any]:
+def _course(part: PreparedParameter) -> dict[str, Any]:
     """Of the whole population. Visits are numbered from 1."""
     course = part.course
     return {
@@ -57,7 +57,7 @@ def _course(part: Part) -> dict[str, Any]:
     }
 
 
-def _plan(part: Part, options: RepeatedMeasuresOptions) -> dict[str, Any]:
+def _plan(part: PreparedParameter, options: RepeatedMeasuresOptions) -> dict[str, Any]:
     arms = levels_of(part.population)
     names = part.trial.covariates.columns
     stated = options.tipping_point if isinstance(options.tipping_point, dict) else {}
@@ -81,7 +81,7 @@ def _plan(part: Part, options: RepeatedMeasuresOptions) -> dict[str, Any]:
     }
 
 
-def _method(answers: Answers, part: Part) -> dict[str, Any]:
+def _method(answers: Answers, part: PreparedParameter) -> dict[str, Any]:
     given: dict[str, Any] = {"structure": _structure(answers)}
     analysis = answers.analysis
     if isinstance(analysis, MultipleImputation):
@@ -93,7 +93,7 @@ def _method(answers: Answers, part: Part) -> dict[str, Any]:
     return given
 
 
-def _subgroups(part: Part, methods: Methods, method: str) -> dict[str, Any]:
+def _subgroups(part: PreparedParameter, methods: Methods, method: str) -> dict[str, Any]:
     found = {}
     for j, column in enumerate(part.subgroups, 1):
         levels = levels_of(column)

@@ -21,7 +21,7 @@ _CARRIED_FORWARD = r"(?i)^[a-z]+OCF$"  # CDISC's LOCF, WOCF and BOCF: the last, 
 
 
 @dataclass(frozen=True)
-class Grid:
+class VisitGrid:
     """`outcomes` has a row for each patient and a column for each visit, with NaN where there is none.
 
     `patient` and `visit` give the place of each row of the table. The visit is -1 for a row that has no place.
@@ -33,7 +33,7 @@ class Grid:
     visit: np.ndarray
 
 
-def read_grid(table: DataTable, options: RepeatedMeasuresOptions, covariates: Sequence[str]) -> Grid:
+def read_grid(table: DataTable, options: RepeatedMeasuresOptions, covariates: Sequence[str]) -> VisitGrid:
     with keyed("outcome"):
         y = table.numbers(options.outcome_column)
         if y.is_null().all():
@@ -58,7 +58,7 @@ def read_grid(table: DataTable, options: RepeatedMeasuresOptions, covariates: Se
         )
     outcomes = np.full((patient.max() + 1, len(visits)), np.nan)
     outcomes[patient[is_placed], visit[is_placed]] = y.to_numpy()[is_placed]
-    return Grid(tuple(visits), outcomes, patient, visit)
+    return VisitGrid(tuple(visits), outcomes, patient, visit)
 
 
 def require_observed_values(table: DataTable, outcome: str, filters: Sequence[str]) -> None:

@@ -18,11 +18,13 @@ statistics_of <- function(analysis, weights, at) {
 
 put_estimates <- function(analysis, method, at, prefix, visit) {
   put_here <- function(term, weights, ...) {
-    put(method, paste0(prefix, term), statistics_of(analysis, weights, at), analysis$package, visit = visit, ..., doubt = analysis$doubt)
+    put(method, paste0(prefix, term), statistics_of(analysis, weights, at), analysis$package, visit = visit, ...,
+      doubt = analysis$doubt)
   }
   for (arm in arms) put_here("mean", weights_of(arm), arm = arm)
   pairs <- combn(arms, 2)
-  for (k in seq_len(ncol(pairs))) put_here("difference", weights_of(pairs[2, k], pairs[1, k]), arm = pairs[2, k], versus = pairs[1, k])
+  for (k in seq_len(ncol(pairs))) put_here("difference", weights_of(pairs[2, k], pairs[1, k]), arm = pairs[2, k],
+    versus = pairs[1, k])
 }
 
 put_method <- function(method, given) {
@@ -31,7 +33,8 @@ put_method <- function(method, given) {
   put_estimates(analysis, method, seq_along(visits), "average_", NA)
   if (method == "mmrm") return(put_the_models_own(analysis, given$structure))
   if (isTRUE(analysis$lacks_errors)) return(skip(method, "", NO_JACKKNIFE))
-  for (arm in plan$tipped) attempt(method, c("tipping_point", "tipping_boundary", "tipping_map"), put_tipping_points(analysis, method, arm))
+  for (arm in plan$tipped) attempt(method, c("tipping_point", "tipping_boundary", "tipping_map"),
+    put_tipping_points(analysis, method, arm))
   for (arm in if (plan$imputation == "rubin") arms[-1]) {
     found <- analysis$estimate(weights_of(arm, arms[1]), primary)
     error <- ifelse(found["error"] > 1e-9 * found["se"], found["error"], 0)
@@ -54,7 +57,8 @@ put_subgroups <- function(method, column, subgroup) {
     for (arm in arms[-1]) {
       statistics <- statistics_of(analysis, weights_of(arm, arms[1]), primary)
       counts <- c(n_arm = patients_of(d, method, arm), n_versus = patients_of(d, method, arms[1]))
-      put_here("subgroup_effect", c(statistics, n = sum(counts), counts), analysis$package, arm = arm, versus = arms[1], level = subgroup$levels[k], doubt = analysis$doubt)
+      put_here("subgroup_effect", c(statistics, n = sum(counts), counts), analysis$package, arm = arm,
+        versus = arms[1], level = subgroup$levels[k], doubt = analysis$doubt)
       if (isTRUE(statistics["se"] > 0)) estimates[[arm]] <- rbind(estimates[[arm]], statistics[c("estimate", "se")])
     }
   }
@@ -72,7 +76,8 @@ put_descriptions <- function(arm) {
   }
   y <- course$y[course$arm == arm, , drop = FALSE]
   last <- dropout_of(y) - 1
-  put_pattern <- function(has_it, ...) put("descriptive", "pattern", c(n = sum(has_it), percent = 100 * mean(has_it)), "base", arm = arm, ...)
+  put_pattern <- function(has_it, ...) put("descriptive", "pattern", c(n = sum(has_it), percent = 100 * mean(has_it)),
+    "base", arm = arm, ...)
   put_pattern(complete.cases(y), level = "complete")
   put_pattern(!complete.cases(y) & last == length(visits), level = "with_gaps")
   put_pattern(last == 0, level = "no_outcome")
@@ -83,7 +88,8 @@ for (method in names(plan$methods)) {
   given <- plan$methods[[method]]
   is_drawn <- method != "mmrm" && plan$imputation == "rubin"
   for (arm in arms) {
-    put(method, "patients", c(population = sum(course$arm == arm), n = patients_of(everyone, method, arm)), "base", arm = arm)
+    put(method, "patients", c(population = sum(course$arm == arm), n = patients_of(everyone, method, arm)), "base",
+      arm = arm)
   }
   skip(method, "covariance_structure", "R is told which structure to fit, and its covariance is compared")
   skip(method, "overlap", "it describes the propensity model, which is not refitted")
@@ -102,8 +108,10 @@ for (method in names(plan$methods)) {
     for (term in c("subgroup_effect", "interaction")) {
       skip(method, term, if (is_drawn) "each subgroup has random imputations of its own" else "erplan could fit no covariance structure")
     }
-    if (!is_drawn) attempt(method, c("subgroup_effect", "interaction"), put_subgroups(method, column, plan$subgroups[[column]]))
+    if (!is_drawn) attempt(method, c("subgroup_effect", "interaction"),
+      put_subgroups(method, column, plan$subgroups[[column]]))
   }
 }
 for (arm in arms) put_descriptions(arm)
-for (term in c("intercurrent_events", "set_aside")) skip("descriptive", term, "R is given the values that the strategies left")
+for (term in c("intercurrent_events", "set_aside")) skip("descriptive", term,
+  "R is given the values that the strategies left")

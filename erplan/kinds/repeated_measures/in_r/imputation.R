@@ -82,7 +82,8 @@ jackknife_analysis <- function(d, method, structure) {
   seen <- fits[[1]]$seen
   samples <- lapply(seq_along(fits), function(k) {
     ancova <- ancova_of(d, design, setdiff(seq_len(nrow(d)), k - 1))
-    each_delta <- lapply(seq_along(arms), function(a) ancova$means %*% shifts_of(d, weights_of(arms[a]))[, seen, drop = FALSE])
+    each_delta <- lapply(seq_along(arms), function(a) ancova$means %*% shifts_of(d, weights_of(arms[a]))[, seen,
+      drop = FALSE])
     means <- ancova$means %*% conditional_means(d, method, design, fits[[k]])
     list(values = c(means, unlist(each_delta)), is_aliased = ancova$is_aliased || !all(fits[[k]]$kept))
   })
@@ -103,7 +104,8 @@ rubins_rules <- function(estimates, variances, df) {
   total <- mean(variances) + (1 + 1 / m) * var(estimates)
   lambda <- (1 + 1 / m) * var(estimates) / total
   observed <- if (is.finite(df)) (df + 1) / (df + 3) * df * (1 - lambda) else Inf
-  c(estimate = mean(estimates), se = sqrt(total), df = 1 / (lambda^2 / (m - 1) + 1 / observed), error = sd(estimates) / sqrt(m))
+  c(estimate = mean(estimates), se = sqrt(total), df = 1 / (lambda^2 / (m - 1) + 1 / observed),
+    error = sd(estimates) / sqrt(m))
 }
 
 # `completed` has erplan's imputed values, by imputation, patient and visit.
@@ -114,7 +116,8 @@ rubin_analysis <- function(d, method, completed) {
   seen <- which(colSums(!is.na(fitted)) > 0)
   estimate <- function(weights, at, further = 0) {
     if (!all(at %in% seen)) return(NOTHING)
-    y <- t(rowMeans(completed[, , match(at, seen), drop = FALSE], dims = 2)) + rowMeans(shifts_of(d, plan$delta + further)[, at, drop = FALSE])
+    y <- t(rowMeans(completed[, , match(at, seen), drop = FALSE], dims = 2)) +
+      rowMeans(shifts_of(d, plan$delta + further)[, at, drop = FALSE])
     a <- c(weights %*% ancova$means)
     rubins_rules(c(a %*% y), colSums(qr.resid(ancova$decomposition, y)^2) / ancova$df * sum(a^2), ancova$df)
   }
@@ -125,7 +128,8 @@ rubin_analysis <- function(d, method, completed) {
 
 put_tipping_points <- function(analysis, method, arm) {
   put_here <- function(term, statistics, ...) {
-    put(method, term, statistics, analysis$package, arm = arm, versus = arms[1], visit = plan$primary_visit, ..., doubt = analysis$doubt)
+    put(method, term, statistics, analysis$package, arm = arm, versus = arms[1], visit = plan$primary_visit, ...,
+      doubt = analysis$doubt)
   }
   shifted <- function(in_arm, in_control) {
     further <- in_arm * weights_of(arm) + in_control * weights_of(arms[1])
@@ -154,7 +158,8 @@ put_tipping_points <- function(analysis, method, arm) {
     if (is.null(stated)) signif(steps[5 * steps >= reach][1] * -5:5, 12) else stated
   }
   for (in_control in deltas_of(arms[1])) {
-    put_here("tipping_boundary", c(estimate = point(in_control, deltas_of(arm)[which.max(side * slope * deltas_of(arm))])), at = in_control)
+    put_here("tipping_boundary", c(estimate = point(in_control,
+      deltas_of(arm)[which.max(side * slope * deltas_of(arm))])), at = in_control)
     label <- sprintf(if (in_control == round(in_control)) "%.0f" else "%.12g", in_control + 0)
     for (in_arm in deltas_of(arm)) {
       statistics <- c(contrast(shifted(in_arm, in_control), "")$statistics, holds = clearance(in_arm, in_control) > 0)
@@ -168,18 +173,21 @@ put_responders <- function(analysis, method, responded) {
   d <- everyone
   n <- nrow(d)
   each <- apply(responded, 1, simplify = FALSE, function(y) {
-    fit <- glm.fit(cbind(arm_indicators(d$arm), analysis$design$x), y, family = binomial(), control = list(epsilon = 1e-12, maxit = 200))
+    fit <- glm.fit(cbind(arm_indicators(d$arm), analysis$design$x), y, family = binomial(),
+      control = list(epsilon = 1e-12, maxit = 200))
     b <- replace(coef(fit), is.na(coef(fit)), 0)
     predicted <- sapply(arms, function(arm) {
       own <- y[d$arm == arm]
-      if (length(unique(own)) < 2) rep(own[1], n) else plogis(cbind(arm_indicators(rep(arm, n)), analysis$design$x) %*% b)
+      if (length(unique(own)) < 2) rep(own[1], n) else plogis(cbind(arm_indicators(rep(arm, n)),
+        analysis$design$x) %*% b)
     })
     list(risks = colMeans(predicted), covariance = ye_covariance(y, d$arm, predicted))
   })
   pooled <- function(weights, link = identity, derivative = function(risks) 1) {
     gradient <- function(risks) ifelse(weights == 0, 0, weights * derivative(risks))
     values <- sapply(each, function(one) sum((weights * link(one$risks))[weights != 0]))
-    rubins_rules(values, sapply(each, function(one) gradient(one$risks) %*% one$covariance %*% gradient(one$risks)), Inf)
+    rubins_rules(values, sapply(each, function(one) gradient(one$risks) %*% one$covariance %*% gradient(one$risks)),
+      Inf)
   }
   put_here <- function(term, statistics, ...) {
     put(method, term, statistics, "stats", visit = plan$primary_visit, ..., doubt = "a logistic model may be separated")
@@ -192,8 +200,10 @@ put_responders <- function(analysis, method, responded) {
     if (arm == arms[1]) next
     found <- pooled(weights_of(arm, arms[1]))
     within_one <- function(value) pmin(pmax(value, -1), 1)
-    put_here("responder_difference", wald(found[["estimate"]], found[["se"]], confidence, found[["df"]], within_one), arm = arm, versus = arms[1])
+    put_here("responder_difference", wald(found[["estimate"]], found[["se"]], confidence, found[["df"]], within_one),
+      arm = arm, versus = arms[1])
     found <- pooled(weights_of(arm, arms[1]), qlogis, function(risks) 1 / (risks * (1 - risks)))
-    put_here("responder_odds_ratio", wald(found[["estimate"]], found[["se"]], confidence, found[["df"]], exp), arm = arm, versus = arms[1])
+    put_here("responder_odds_ratio", wald(found[["estimate"]], found[["se"]], confidence, found[["df"]], exp),
+      arm = arm, versus = arms[1])
   }
 }

@@ -19,7 +19,8 @@ covariate_design <- function(d, rows) {
   if (length(factors) && plan$weights == "equal") {
     used <- droplevels(d[rows, factors, drop = FALSE])
     size <- ncol(model.matrix(reformulate(factors), used))
-    grid <- emmeans::qdrg(reformulate(factors), used, numeric(size), diag(size), nesting = nesting_of(used), rg.limit = 1e6)
+    grid <- emmeans::qdrg(reformulate(factors), used, numeric(size), diag(size), nesting = nesting_of(used),
+      rg.limit = 1e6)
     weights <- emmeans::emmeans(grid, "1")@linfct[1, ]
     for (name in factors) {
       own <- paste0(name, levels(used[[name]]))
@@ -28,7 +29,8 @@ covariate_design <- function(d, rows) {
     }
   }
   variable <- c("", names)[attr(x, "assign") + 1]
-  list(x = x[, -1, drop = FALSE], typical = typical[-1], by_visit = sub("_missing", "", variable[-1]) %in% plan$by_visit)
+  list(x = x[, -1, drop = FALSE], typical = typical[-1],
+    by_visit = sub("_missing", "", variable[-1]) %in% plan$by_visit)
 }
 
 arm_indicators <- function(arm) outer(as.character(arm), arms, "==") + 0
@@ -42,12 +44,17 @@ design_rows <- function(arm, visit, x, by_visit) {
 
 # mmrm's default optimiser stops in the fourth digit, so Newton's method finishes from where nlminb ends.
 tight <- structure(function(par, fn, gr, hessian, control) {
-  found <- nlminb(par, function(theta) if (is.finite(value <- fn(theta))) value else Inf, gr, control = list(iter.max = 2000, eval.max = 4000))
+  objective <- function(theta) {
+    value <- fn(theta)
+    if (is.finite(value)) value else Inf
+  }
+  found <- nlminb(par, objective, gr, control = list(iter.max = 2000, eval.max = 4000))
   for (step in 1:20) {
     gradient <- c(gr(found$par))
     change <- solve(hessian(found$par), gradient)
     found$par <- found$par - change
-    if (abs(sum(change * gradient)) < 1e-12) return(list(par = found$par, objective = fn(found$par), convergence = 0, message = ""))
+    if (abs(sum(change * gradient)) < 1e-12) return(list(par = found$par, objective = fn(found$par), convergence = 0,
+      message = ""))
   }
   stop("mmrm did not converge")
 }, use_hessian = TRUE)
@@ -59,7 +66,8 @@ fit_mmrm <- function(arm, y, design, structure, df = "residual", start = NULL) {
   kept <- is_independent(x, matrix(0, nrow(x)))
   ordinary <- lm.fit(x[, kept, drop = FALSE], y[cell])
   unit <- sd(ordinary$residuals)
-  long <- data.frame(x[, kept, drop = FALSE], y = ordinary$residuals / unit, patient = factor(cell[, 1]), visit = factor(cell[, 2], seq_along(visits)))
+  long <- data.frame(x[, kept, drop = FALSE], y = ordinary$residuals / unit, patient = factor(cell[, 1]),
+    visit = factor(cell[, 2], seq_along(visits)))
   fixed <- c("0", names(long)[seq_len(sum(kept))])
   seen <- sort(unique(cell[, 2]))
   if (length(seen) == 1) {
@@ -77,8 +85,10 @@ fit_mmrm <- function(arm, y, design, structure, df = "residual", start = NULL) {
   }
   b <- replace(numeric(ncol(x)), kept, ordinary$coefficients + unit * coef(fit))
   list(
-    fit = fit, b = b, kept = kept, offset = ordinary$coefficients / unit, unit = unit, seen = seen, covariance = unit^2 * covariance,
-    cell = cell, x = x, rows = qr(t(x[!duplicated(x), , drop = FALSE])), package = if (length(seen) == 1) "stats" else "mmrm"
+    fit = fit, b = b, kept = kept, offset = ordinary$coefficients / unit, unit = unit, seen = seen,
+      covariance = unit^2 * covariance,
+    cell = cell, x = x, rows = qr(t(x[!duplicated(x), , drop = FALSE])),
+      package = if (length(seen) == 1) "stats" else "mmrm"
   )
 }
 
@@ -106,7 +116,8 @@ mmrm_analysis <- function(d, structure) {
     colSums(design_rows(cells$arm, cells$visit, typical, design$by_visit) * weights) / length(at)
   }
   estimate <- function(weights, at) mmrm_combination(model, combination(weights, at))
-  list(estimate = estimate, combination = combination, model = model, design = design, package = model$package, doubt = "")
+  list(estimate = estimate, combination = combination, model = model, design = design, package = model$package,
+    doubt = "")
 }
 
 # mmrm tests coefficients against zero, and the fit is of residuals, so their offset is put back first.
@@ -114,10 +125,12 @@ put_arm_by_visit <- function(analysis) {
   model <- analysis$model
   contrasts <- NULL
   for (arm in arms[-1]) {
-    known <- Filter(function(l) is_estimable(model$rows, l), lapply(model$seen, analysis$combination, weights = weights_of(arm, arms[1])))
+    known <- Filter(function(l) is_estimable(model$rows, l),
+      lapply(model$seen, analysis$combination, weights = weights_of(arm, arms[1])))
     for (later in known[-1]) contrasts <- rbind(contrasts, (later - known[[1]])[model$kept])
   }
-  if (is.null(contrasts)) return(put("mmrm", "arm_by_visit", c(f = NA, numerator_df = NA, df = NA, p_value = NA), "mmrm"))
+  if (is.null(contrasts)) return(put("mmrm", "arm_by_visit", c(f = NA, numerator_df = NA, df = NA, p_value = NA),
+    "mmrm"))
   fit <- model$fit
   fit$beta_est <- fit$beta_est + model$offset
   test <- mmrm::df_md(fit, contrasts)
@@ -137,7 +150,8 @@ put_the_models_own <- function(analysis, structure) {
   correlation <- cov2cor(model$covariance)
   for (j in seq_along(labels)) for (l in seq_len(j)) {
     statistics <- c(covariance = model$covariance[j, l], correlation = correlation[j, l])
-    if (abs(correlation[j, l]) > 1e-4) put("mmrm", "covariance", statistics, model$package, visit = labels[j], level = labels[l])
+    if (abs(correlation[j, l]) > 1e-4) put("mmrm", "covariance", statistics, model$package, visit = labels[j],
+      level = labels[l])
   }
   skip("mmrm", "covariance", "it is too near zero to have digits to compare")
   residuals <- everyone$y[model$cell] - c(model$x %*% model$b)
