@@ -16,7 +16,8 @@ from erplan.runner.agreement import COLUMNS, TOLERANCE, recompute, side_by_side
 from erplan.runner.output import Output
 from erplan.runner.verify import checked_again
 
-_MOST_LISTED = 500
+_MOST_ESTIMATES = 500
+_MOST_DESCRIPTIVE = 30
 _SENTENCES = Sentences(__file__, "against_r.j2")
 
 
@@ -58,7 +59,9 @@ class Verification:
         """The recomputed numbers that the page shows: no points of a curve, and no thousands of a table's cells."""
         is_on_a_curve = pl.len().over("analysis", "method", "term", "arm", "statistic", "parameter", "visit") > 10
         rows = self.table.filter(pl.col("agrees").is_not_null(), pl.col("at").is_null() | ~is_on_a_curve)
-        return rows.filter(pl.int_range(pl.len()).over("analysis") < _MOST_LISTED)
+        is_descriptive = pl.col("method") == "descriptive"
+        most = pl.when(is_descriptive).then(_MOST_DESCRIPTIVE).otherwise(_MOST_ESTIMATES)
+        return rows.filter(pl.int_range(pl.len()).over("analysis", is_descriptive) < most)
 
     @property
     def results_sha256(self) -> str:
@@ -77,7 +80,8 @@ class Verification:
                 "against_r.html.j2",
                 verification=self,
                 tolerance=TOLERANCE,
-                most_listed=_MOST_LISTED,
+                most_estimates=_MOST_ESTIMATES,
+                most_descriptive=_MOST_DESCRIPTIVE,
                 summary=self.summary,
                 **values,
             )
