@@ -197,6 +197,8 @@ def test_a_number_too_large_to_model_is_refused_with_its_row(name, column):
 def test_a_frames_own_types_hold():
     arm = pl.Series(["low", "high"], dtype=pl.Enum(["low", "high"]))
     visits = pl.DataFrame({"id": [1, 2], "day": [0, 0], "site": [101, 205], "arm": arm, "fever": [True, False]})
-    found = longitudinal_features(visits, "id", time="day", covariates=["site", "arm"], time_varying="fever")
+    visits = visits.with_columns(arm=arm.reverse(), text=pl.Series(["b", "a"]))
+    found = longitudinal_features(visits, "id", time="day", covariates=["site", "arm", "text"], time_varying="fever")
+    assert found["text"].dtype == pl.Enum(["a", "b"])
     assert found.select("site", "fever").rows() == [(101, 1), (205, 0)]
     assert found["arm"].dtype == arm.dtype

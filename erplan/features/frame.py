@@ -7,6 +7,7 @@ import polars as pl
 
 from erplan.data import columns, level_order
 from erplan.data.catalog import in_memory
+from erplan.data.readers.raw import Raw
 from erplan.data.table import DataTable
 from erplan.features.engineering import engineer
 from erplan.features.options import FeatureOptions
@@ -28,7 +29,7 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
             keys[key] = keys[key] | {"data": key}
 
     def table(name: str) -> DataTable:
-        return _table(name, in_memory(frames[name]).frame, subject)
+        return _table(name, in_memory(frames[name]), subject)
 
     options = validated(FeatureOptions, keys)
     records = read_records(table("visits"), options, table)
@@ -37,9 +38,9 @@ def longitudinal_features(visits: Any, subject: str, **keys: Any) -> pl.DataFram
     return as_given.with_columns(engineer(records, options).frame)
 
 
-def _table(name: str, frame: pl.DataFrame, subject: str) -> DataTable:
+def _table(name: str, raw: Raw, subject: str) -> DataTable:
     """With no plan to declare them, the frame's own types hold: a number stays one, and a factor keeps its order."""
-    numeric = frozenset(column.name for column in frame if column.dtype.is_numeric() or column.dtype == pl.Boolean)
-    orders = {column.name: level_order.of_factor(column, {}) for column in frame}
-    table = DataTable.of(name, pl.DataFrame(map(columns.plain, frame)), subject)
-    return replace(table, numeric=numeric, orders={name: order for name, order in orders.items() if order})
+    numeric = frozenset(column.name for column in raw.frame if column.dtype.is_numeric() or column.dtype == pl.Boolean)
+    orders = {column: level_order.of_factor(levels, {}) for column, levels in raw.factor_levels().items()}
+    table = DataTable.of(name, pl.DataFrame(map(columns.plain, raw.frame)), subject)
+    return replace(table, numeric=numeric, orders=orders)
