@@ -118,7 +118,8 @@ class Scorecard:
             forecast.mean_ranked_probability_score().interval(self.confidence),
         )
         if method != CARRY_FORWARD:  # which is certain, so that its first miss has an infinite loss
-            add(named.log_loss, forecast.mean_log_loss().interval(self.confidence) | {"n": len(forecast.y)})
+            sizes = {"n": len(forecast.y), "patients": len(np.unique(forecast.patients))}
+            add(named.log_loss, forecast.mean_log_loss().interval(self.confidence) | sizes)
         if method not in (CARRY_FORWARD, MARKOV):
             share = 1 - forecast.log_losses().mean() / forecasts[MARKOV].log_losses().mean()
             add(named.gain, forecast.gain_over(forecasts[MARKOV]).tested(self.confidence) | {"share": share})

@@ -43,7 +43,7 @@ class ScoreTerms:
 
 # Only the cross-validated figures for all patients go by the bare names, so that those are easy to pick out.
 OVERALL = ScoreTerms(
-    Term("log_loss", (*INTERVAL, "n")),
+    Term("log_loss", (*INTERVAL, "n", "patients")),
     Term("gain", (*TESTED, "share")),
     Term("ranked_probability_score", INTERVAL),
     Term("weighted_f1", _LIMITS),

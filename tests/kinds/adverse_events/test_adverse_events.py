@@ -125,6 +125,7 @@ def test_pbcseq_edema_is_predicted_a_tenth_better_than_by_markov(run, shared_pla
     plan = shared_plan("pbcseq.toml", "pbcseq")
     plan["analyses"]["edema"]["engineerings"] = "actual"
     found = run(plan)
+    assert found.findings.startswith("Over 1,633 visits of 285 patients, the model predicted the grade of edema")
     assert found("transitions", "n", group="0", level="0.5") == 116
     assert found("weighted_f1", method="carry_forward") == pytest.approx(0.827, abs=5e-4)
     assert found("log_loss", method="markov") == pytest.approx(0.511, abs=0.005)
