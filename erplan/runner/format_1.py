@@ -18,7 +18,7 @@ from erplan.runner.settings import confounded_analyses, restored
 # The markup that 0.1.0 put around each analysis's findings. It escaped all text, so no user's words can look like this.
 _FINDINGS = re.compile(r'<div class="(?:finding|alert)">\s*<h3><a href="#analysis-([^"]+)">.*?</h3>(.*?)</div>', re.S)
 _SENTENCE = re.compile(r"<p>(.*?)</p>", re.S)
-_INNER_SECTIONS = ("join", "estimand", "intercurrent_events", "outcome", "events", "dosing")
+_INNER_SECTIONS = ("join", "estimand", "intercurrent_events", "outcome", "events", "dosing", "episodes")
 
 
 def reported_findings(report: Path) -> dict[str, list[str]]:

@@ -7,6 +7,8 @@ from polars.testing import assert_frame_equal
 
 import erplan
 from erplan import ErplanWarning, Refusal
+from erplan.runner.lock import opened_lock
+from erplan.runner.settings import locked_plan
 
 EPISODES = {"data": "episodes", "start": "start", "end": "end"}
 
@@ -121,3 +123,12 @@ def test_new_visits_that_lack_what_the_model_knows_are_not_scored_in_silence(sto
         score(visits=new["visits"].drop("fever"))
     with pytest.warns(ErplanWarning, match="no result of 'ALB'"):
         score(labs=new["labs"].with_columns(test=pl.lit("ALBUMIN")))
+
+
+def test_a_plan_that_the_first_release_locked_still_gives_the_inputs_each_episodes_grade(stored, tmp_path):
+    for path in (stored / "out" / "plan.toml", stored / "plan.lock"):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+    erplan.lock(tmp_path / "plan.toml")  # refuses a plan that differs from its lock
+    locked = locked_plan(opened_lock(tmp_path / "plan.lock"))
+    assert locked.analyses["rash"].episodes.grade_known_from_start
+    assert erplan.Output.open(stored / "out").plan.analyses["rash"].episodes.grade_known_from_start
