@@ -92,14 +92,10 @@ def _imputations(trial: Trial[pl.Series], options: SubgroupsOptions, seed: Seed)
 
 
 def _rankings(fits: MethodFits, scores: DoublyRobustScores, sign: int) -> list[Ranking]:
-    """For each sequence, of all its patients but the first fold's."""
-    rankings = []
-    for sequence in fits.judged:
-        places = fits.splits.places(sequence)
-        later = places > 0
-        benefit = sign * fits.from_earlier_folds(sequence)
-        rankings.append(Ranking(sign * scores.of_sequence(sequence)[later], benefit[later], places[later]))
-    return rankings
+    return [
+        Ranking(sign * scores.of_sequence(each.sequence)[each.patients], sign * each.effects, each.models)
+        for each in fits.held_out()
+    ]
 
 
 def _rule_search(covariates: pl.DataFrame, imputations: Sequence[Patients], sign: int) -> RuleSearch:

@@ -16,11 +16,21 @@ from erplan.seeds import Seed
 
 @dataclass(frozen=True)
 class FitJob:
-    """A fit on the first folds of a sequence, which predicts the next. With all folds `seen`, there is no next."""
+    """A fit on the first folds of a sequence, which predicts the later ones. With all folds `seen`, there are none."""
 
     method: str
     sequence: int
     seen: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One fold's predicted effects from each model of a sequence. `models` says which, by the number of folds seen."""
+
+    sequence: int
+    patients: np.ndarray
+    effects: np.ndarray
+    models: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,13 +46,24 @@ class MethodFits:
         """That of all patients."""
         return self.fits[0, self.splits.folds].model
 
-    def from_earlier_folds(self, sequence: int) -> np.ndarray:
-        """Each patient's predicted effect; NaN in the first fold."""
+    def held_out(self) -> list[HeldOut]:
+        """For each judged sequence, first each model's predictions for the fold that follows its own.
+
+        The mean over many sequences is the same whichever later fold a model is judged on. So where there are many,
+        each model is judged on its other later folds in turn too, which steadies that mean and needs no more fits.
+        """
+        turns = range(self.splits.folds - 1 if len(self.judged) > 1 else 1)
+        return [self._held_out(sequence, turn) for turn in turns for sequence in self.judged]
+
+    def _held_out(self, sequence: int, turn: int) -> HeldOut:
         places = self.splits.places(sequence)
-        effects = np.full(len(places), np.nan)
+        patients, effects, models = [], [], []
         for seen in range(1, self.splits.folds):
-            effects[places == seen] = self.fits[sequence, seen].effects
-        return effects
+            place = seen + turn % (self.splits.folds - seen)
+            patients.append(np.flatnonzero(places == place))
+            effects.append(self.fits[sequence, seen].effects[places[places >= seen] == place])
+            models.append(np.full(len(patients[-1]), seen))
+        return HeldOut(sequence, np.concatenate(patients), np.concatenate(effects), np.concatenate(models))
 
     def from_all_other_folds(self) -> np.ndarray:
         """Each patient's predicted effect, as a mean over the deals that were fitted."""
@@ -99,7 +120,7 @@ def _run(
         job.method,
         options,
         patients[places < job.seen],
-        patients.covariates.filter(places == job.seen),
+        patients.covariates.filter(places >= job.seen),
         seed / job.method / job.sequence / job.seen,
         save=job.seen == splits.folds,
     )

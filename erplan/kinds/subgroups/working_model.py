@@ -57,8 +57,8 @@ class WorkingModel:
     """The score for adding (w - pi) h(x) to the model is sum_i h(x_i) contrast_i weights_i residuals_i.
 
     `contrast` is w - pi v_1 / (pi v_1 + (1 - pi) v_0), where v_w is the weight that the patient would have in arm w.
-    That makes the score insensitive to errors in the prognosis (Gao and Hastie, "Estimating heterogeneous treatment
-    effects for general responses"). For a difference it is w - pi.
+    That makes the score insensitive to errors in the prognosis (Gao and Hastie, arXiv:2103.04277). For a
+    difference it is w - pi.
     """
 
     residuals: np.ndarray  # on the link's scale
