@@ -72,6 +72,19 @@ def test_cutting_off_outliers_does_not_bias_the_average_effect():
     assert predicted.mean() == pytest.approx(y[arm == 1].mean() - y[arm == 0].mean(), abs=0.15)
 
 
+def test_a_model_of_a_risk_is_saved_whole_and_does_not_depend_on_the_coding(tmp_path):
+    rng, n = np.random.default_rng(0), 1000
+    x, arm = rng.normal(size=(n, 3)), rng.integers(0, 2, n)
+    effect = expit(x[:, 1] + 2 * (x[:, 0] > 0)) - expit(x[:, 1])
+    y = rng.random(n) < expit(x[:, 1]) + arm * effect
+    model = erplan.DeepRAB(random_state=0).fit(x, y, arm, 0.5)
+    assert np.mean((model.predict(x) - effect) ** 2) < 0.25 * effect.var()
+    model.save(tmp_path / "model.npz")
+    assert (erplan.DeepRAB.load(tmp_path / "model.npz").predict(x) == model.predict(x)).all()
+    recoded = erplan.DeepRAB(random_state=0).fit(x, 5 - 2 * y, 1 - arm, 0.5)
+    assert recoded.predict(x) == pytest.approx(2 * model.predict(x), abs=1e-6)
+
+
 def test_bounds_that_do_not_hold_the_outcome_are_refused():
     x = np.arange(40.0)[:, None]
     with pytest.raises(Refusal, match="bounds are"):

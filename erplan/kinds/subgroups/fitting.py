@@ -9,7 +9,7 @@ import numpy as np
 from erplan.kinds.subgroups.methods import LearnerFit, fit
 from erplan.kinds.subgroups.options import LearnerOptions
 from erplan.kinds.subgroups.patients import Patients
-from erplan.kinds.subgroups.splits import DEALS, Splits
+from erplan.kinds.subgroups.splits import Splits
 from erplan.parallel import spread
 from erplan.seeds import Seed
 
@@ -106,7 +106,7 @@ def fit_methods(
 def _jobs(method: str, judged: range, splits: Splits) -> list[FitJob]:
     """The largest come first, so that the workers finish together."""
     on_everyone = FitJob(method, 0, splits.folds)
-    crossed = [FitJob(method, sequence, splits.folds - 1) for sequence in splits.sequences[::DEALS]]
+    crossed = [FitJob(method, sequence, splits.folds - 1) for sequence in splits.sequences[:: len(splits.deals)]]
     sequential = [FitJob(method, sequence, seen) for seen in range(splits.folds - 1, 0, -1) for sequence in judged]
     return list(dict.fromkeys([on_everyone, *crossed, *sequential]))
 

@@ -32,4 +32,4 @@ class SubgroupsOptions(LearnerOptions, TreatmentOptions):
     propensity: Annotated[float, Field(ge=0.01, le=0.99)] | None = None
     """In a randomised trial, the chance of the treated arm; by default its share of the patients."""
     folds: Annotated[int, Field(ge=3, le=20)] = 5
-    """The number of folds on which methods are judged. The first method is fitted 2 x folds x (folds - 1) times."""
+    """The number of folds on which methods are judged. The time grows with its square."""

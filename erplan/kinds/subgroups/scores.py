@@ -9,7 +9,7 @@ import numpy as np
 
 from erplan.inference.scores import arm_scores
 from erplan.kinds.subgroups.patients import Patients
-from erplan.kinds.subgroups.splits import DEALS, Splits
+from erplan.kinds.subgroups.splits import Splits
 from erplan.learners.deeprab.outcomes import OutcomeModel
 from erplan.learners.encoding import Encoder
 from erplan.learners.sample import Sample
@@ -32,12 +32,12 @@ class DoublyRobustScores:
 
 def doubly_robust_scores(imputations: Sequence[Patients], splits: Splits, seed: Seed) -> DoublyRobustScores:
     """mu_1 - mu_0 + w (y - mu_1) / pi - (1 - w) (y - mu_0) / (1 - pi), where mu_w is the skip path's."""
-    rows = max(DEALS, len(imputations))
+    rows = max(len(splits.deals), len(imputations))
     tasks = list(product(range(rows), range(splits.folds)))
     done = spread("outcome models", partial(_of_one_fold, imputations, splits, seed), tasks)
     values = np.empty((rows, len(imputations[0])))
     for (row, fold), (scores, _) in zip(tasks, done):
-        values[row, splits.deals[row % DEALS] == fold] = scores
+        values[row, splits.deals[row % len(splits.deals)] == fold] = scores
     importance = np.mean([importance for _, importance in done], axis=0)
     return DoublyRobustScores(values, importance / (importance.sum() or 1))
 
@@ -48,7 +48,7 @@ def _of_one_fold(
     """The fold's scores, and the covariates' importance in its outcome model."""
     row, fold = task
     patients = imputations[row % len(imputations)]
-    is_inside = splits.deals[row % DEALS] == fold
+    is_inside = splits.deals[row % len(splits.deals)] == fold
     inside = patients[is_inside]
     others = patients[~is_inside]
     encoder = Encoder.of(patients.covariates)

@@ -15,29 +15,31 @@ from erplan.inference.rubin import pooled
 from erplan.learners.folds import assign_folds
 from erplan.seeds import Seed
 
-DEALS = 2
+_DEALS = 2
+_DEALT_ONCE_FROM = 10_000  # patients, where a second deal would take half a minute
 
 
 @dataclass(frozen=True)
 class Splits:
-    """Sequence number s takes deal s % DEALS, starting from its fold s // DEALS, and imputation s % `imputations`."""
+    """Of D deals, sequence number s takes deal s % D, starting from its fold s // D, and imputation s % m."""
 
     deals: np.ndarray  # deals x patients: each one's fold
     folds: int
-    imputations: int
+    imputations: int  # m
 
     @classmethod
     def of(cls, strata: np.ndarray, folds: int, imputations: int, seed: Seed) -> "Splits":
-        deals = [assign_folds(folds, (seed / deal).rng(), strata) for deal in range(DEALS)]
+        count = _DEALS if len(strata) < _DEALT_ONCE_FROM else 1
+        deals = [assign_folds(folds, (seed / deal).rng(), strata) for deal in range(count)]
         return cls(np.array(deals), folds, imputations)
 
     @property
     def sequences(self) -> range:
-        return range(DEALS * self.folds)
+        return range(len(self.deals) * self.folds)
 
     def places(self, sequence: int) -> np.ndarray:
         """For each patient, the number of folds before theirs."""
-        first_fold, deal = divmod(sequence, DEALS)
+        first_fold, deal = divmod(sequence, len(self.deals))
         return (self.deals[deal] - first_fold) % self.folds
 
     def combined(self, estimates: Sequence[Estimate]) -> Estimate:

@@ -12,8 +12,9 @@ from erplan.learners.deeprab import reweighting
 from erplan.learners.deeprab.importance import permutation_importance, shuffled, some_patients
 from erplan.learners.deeprab.network import Networks
 from erplan.learners.deeprab.orientation import oriented
-from erplan.learners.deeprab.outcomes import OutcomeModel
+from erplan.learners.deeprab.outcomes import OutcomeModel, fit_without_a_link
 from erplan.learners.deeprab.shapes import Ranks
+from erplan.learners.deeprab.surface import Surface
 from erplan.learners.deeprab.training import Objective, Settings, train
 from erplan.learners.entropy import entropy_shares
 from erplan.learners.sample import Sample
@@ -23,10 +24,12 @@ from erplan.learners.sample import Sample
 _SETTINGS = Settings((8,), "tanh", learning_rate=0.05, selection_rate=0.2, steps=100, batch=256, temperatures=(1, 0.3))
 _NODES = 3
 _FOLDS, _REPEATS = 4, 4  # there is a network for each, which stops early on that fold
-_SHARE, _SHARE_SD = 0.35, 0.15  # the prior for the networks' share of the estimate
+_SHARE, _SHARE_SD = 0.25, 0.15  # the prior for the networks' share of the estimate
 # A large trial gets a shorter search. With many patients a longer one adds little, and with many markers it is slow.
 _SWEEPS, _SWEEPS_IF_LARGE = 22, 11
 _MANY_PATIENTS, _MANY_MARKERS = 4000, 100
+# An effect on a risk may be simpler on the log odds or on the risk itself. So the skip path is fitted on both scales.
+_UNLINKED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Ensemble:
 
     The networks' inputs are the normal scores of the `screened` markers, and then that of the prognosis by
     `prognosis_ranks`. Models of format 1 screened six markers, and had no prognosis; now every marker passes.
+
+    For a risk, the skip path has a second part, the difference between the arms in `unlinked`.
     """
 
     skip: OutcomeModel
@@ -44,10 +49,14 @@ class Ensemble:
     skip_weight: float
     offset: float
     prognosis_ranks: Ranks | None = None
+    unlinked: Surface | None = None
 
     def effect(self, x: np.ndarray) -> np.ndarray:
         positions = self.skip.ranks(x)
-        return self._effect(self.skip.surface(positions), self.skip.ranks.normal_scores(positions))
+        effect = self._effect(self.skip.surface(positions), self.skip.ranks.normal_scores(positions))
+        if self.unlinked:
+            effect += self.skip_weight * _between_arms(self.unlinked(positions))
+        return effect
 
     def importance(self, x: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each covariate's importance for the effect."""
@@ -57,19 +66,26 @@ class Ensemble:
         before = self._effect(eta, scores)
 
         def change(involved: np.ndarray) -> np.ndarray:
-            moved = eta + self.skip.surface.change(positions, shuffled(positions, involved), involved)
-            return self._effect(moved, shuffled(scores, involved)) - before
+            moved = shuffled(positions, involved)
+            moved_eta = eta + self.skip.surface.change(positions, moved, involved)
+            difference = self._effect(moved_eta, shuffled(scores, involved)) - before
+            if self.unlinked:
+                difference += self.skip_weight * _between_arms(self.unlinked.change(positions, moved, involved))
+            return difference
 
         return permutation_importance(change, owners)
 
     def _effect(self, eta: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """From the skip path's linear predictors and the markers' normal scores."""
-        control, treated = self.skip.response(eta)
+        """All but the `unlinked` part, from the skip path's linear predictors and the markers' normal scores."""
         inputs = scores[self.screened]
         if self.prognosis_ranks:
             prognosis = self.prognosis_ranks(eta.mean(axis=0)[:, None])
             inputs = np.vstack([inputs, self.prognosis_ranks.normal_scores(prognosis)])
-        return self.skip_weight * (treated - control) + self.weights @ self.networks(inputs) + self.offset
+        return (
+            self.skip_weight * _between_arms(self.skip.response(eta))
+            + self.weights @ self.networks(inputs)
+            + self.offset
+        )
 
 
 @dataclass(frozen=True)
@@ -107,11 +123,12 @@ def fit_parts(original: Sample, seed: int, device: str) -> Parts:
     n = len(sample.y)
     rng = np.random.default_rng(seed)
 
-    is_large = n >= _MANY_PATIENTS or sample.x.shape[1] >= _MANY_MARKERS
-    skip = OutcomeModel.fit(sample, rng, _SWEEPS_IF_LARGE if is_large else _SWEEPS)
+    skip, unlinked = _fit_skip_path(sample, rng)
     positions = skip.ranks(sample.x)
     eta = skip.surface(positions)
     control, treated = skip.response(eta)
+    if unlinked:
+        control, treated = (1 - _UNLINKED_SHARE) * skip.response(eta) + _UNLINKED_SHARE * unlinked(positions)
     skip_effect = treated - control
     theta = float(skip_effect.mean())
     m = control + sample.propensity * skip_effect
@@ -143,9 +160,26 @@ def fit_parts(original: Sample, seed: int, device: str) -> Parts:
     units = standard.scale_of_an_effect
     every_marker = np.arange(sample.x.shape[1])
     skip_alone = Ensemble(skip, every_marker, networks, np.zeros(count), units, 0.0, prognosis_ranks)
+    if unlinked:
+        odds = _UNLINKED_SHARE / (1 - _UNLINKED_SHARE)
+        skip_alone = replace(skip_alone, skip_weight=units * (1 - _UNLINKED_SHARE), unlinked=unlinked.rescaled(odds))
     network_weights = np.full(count, units * 2 * sd / count)
     networks_alone = replace(skip_alone, skip_weight=0.0, weights=network_weights, offset=units * level)
     return Parts(skip_alone, networks_alone, share)
+
+
+def _fit_skip_path(sample: Sample, rng: np.random.Generator) -> tuple[OutcomeModel, Surface | None]:
+    """For a risk, also its fit without a link. The first is then shorter, to leave time for it."""
+    patients, markers = sample.x.shape
+    sweeps = _SWEEPS_IF_LARGE if patients >= _MANY_PATIENTS or markers >= _MANY_MARKERS else _SWEEPS
+    if not sample.bounds:
+        return OutcomeModel.fit(sample, rng, sweeps), None
+    skip = OutcomeModel.fit(sample, rng, 2 * sweeps // 3)
+    return skip, fit_without_a_link(sample, skip.ranks, sweeps, rng)
+
+
+def _between_arms(by_arm: np.ndarray) -> np.ndarray:
+    return by_arm[1] - by_arm[0]
 
 
 def _share(residuals: np.ndarray, departure: np.ndarray, weights: np.ndarray) -> float:

@@ -60,6 +60,13 @@ class OutcomeModel:
         return permutation_importance(change, owners)
 
 
+def fit_without_a_link(sample: Sample, ranks: Ranks, sweeps: int, rng: np.random.Generator) -> Surface:
+    """The expected outcome itself, in one stage: for a risk, a linear probability model."""
+    markers = BinnedMarkers(ranks(sample.x), ranks.bins, sample.treated)
+    working = reweighting.as_it_is(sample.y)
+    return _stage(markers, working, _balancing_weights(sample), [], sweeps, _PILOT_BURN_IN, rng)[0]
+
+
 def _fit_surface(sample: Sample, ranks: Ranks, sweeps: int, rng: np.random.Generator) -> Surface:
     """A pilot, and then stages that each take their working response from the fit before. Those stages are averaged."""
     y = sample.y
