@@ -119,15 +119,19 @@ class Mmrm:
     def drawn(self, whole: Attempt, rng: np.random.Generator) -> Parameters | None:
         """A draw from the approximate posterior. None if its fit does not converge.
 
-        S is the fit to a Bayesian bootstrap sample (Rubin 1981), which reweights the patients and so loses no site or
-        visit. Given S, b has its exact posterior under a flat prior, N(b(S), Phi(S)).
+        Let CC' be the estimate of S, and FF' the estimate from errors simulated with that covariance. C is taken to
+        stand to the true root as F does to C, so the draw of that root is C F^-1 C. For an unstructured S and complete
+        data that is an exact posterior; FF' itself would be too small in a small trial. Given S, b has its posterior
+        under a flat prior, N(b(S), Phi(S)).
         """
-        patients = len(self._residuals)
-        weights = patients * rng.dirichlet(np.ones(patients))
-        found = self._refitted(whole, self._rows.weighted(weights), self.rank, _FOR_A_DRAW)
+        assert whole.fit is not None
+        c = np.linalg.cholesky(whole.fit.at.matrix)
+        simulated = self._rows.with_outcomes(rng.standard_normal(self._residuals.shape) @ c.T)
+        found = self._refitted(whole, simulated, self.rank, _FOR_A_DRAW)
         if found is None:
             return None
-        gls = Gls(self._rows.layout, found.at.matrix, self.rank)
+        root = c @ np.linalg.solve(np.linalg.cholesky(found.at.matrix), c)
+        gls = Gls(self._rows.layout, root @ root.T, self.rank)
         kept = self.rank.kept
         error = np.zeros(len(self.offset))
         error[kept] = np.linalg.cholesky(gls.phi[np.ix_(kept, kept)]) @ rng.standard_normal(len(kept))

@@ -88,15 +88,16 @@ class PatientRows:
     def __init__(self, by_visit: np.ndarray, common: np.ndarray, outcomes: np.ndarray) -> None:
         self.patterns = Patterns.of(outcomes)
         self._by_visit = by_visit.shape[1]
-        rows = np.hstack([by_visit, common, np.nan_to_num(outcomes)])
-        self._rows = [rows[members] for members in self.patterns.members]
-        self.layout = self.weighted(np.ones(len(rows)))
+        self._covariates = np.hstack([by_visit, common])
+        self._is_observed = ~np.isnan(outcomes)
+        self._rows = self._by_pattern(outcomes)
+        self.layout = self.with_outcomes(outcomes)
 
-    def weighted(self, weights: np.ndarray) -> VisitLayout:
-        """Patient i counts as `weights[i]` patients."""
-        patterns = self.patterns
-        sums = np.array([(rows.T * weights[members]) @ rows for rows, members in zip(self._rows, patterns.members)])
-        return VisitLayout(patterns, np.bincount(patterns.of_patient, weights), sums, self._by_visit)
+    def with_outcomes(self, outcomes: np.ndarray) -> VisitLayout:
+        """The same patients at the same visits, with other outcomes."""
+        by_pattern = self._by_pattern(outcomes)
+        counts = np.array([len(rows) for rows in by_pattern])
+        return VisitLayout(self.patterns, counts, np.array([rows.T @ rows for rows in by_pattern]), self._by_visit)
 
     def without(self, patient: int) -> VisitLayout:
         """The pattern's sums are made anew. Subtracting would leave rounding error where a column is now empty."""
@@ -107,3 +108,7 @@ class PatientRows:
         counts[pattern] = len(others)
         sums[pattern] = others.T @ others
         return VisitLayout(self.patterns, counts, sums, self._by_visit)
+
+    def _by_pattern(self, outcomes: np.ndarray) -> list[np.ndarray]:
+        rows = np.hstack([self._covariates, np.where(self._is_observed, outcomes, 0)])
+        return [rows[members] for members in self.patterns.members]
