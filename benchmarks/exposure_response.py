@@ -1,77 +1,120 @@
-"""The adjusted curve: its coverage, the size of the flat test, and its error beside tuned XGBoost's."""
+"""The adjusted curve: its coverage and the size of its test, its error beside tuned XGBoost's, and its speed."""
 
-import itertools
+import time
 
-import exposure_designs as designs
 import numpy as np
 import polars as pl
+from exposure_designs import DESIGNS, flat, true_curve
 from harness import arguments, show, simulate
-from scipy.special import expit
 
+import erplan
+from erplan import r
+from erplan.kinds.exposure_response.additive_model import AdditiveModel
+from erplan.kinds.exposure_response.adjusted import flat_test
 from erplan.kinds.exposure_response.boosting import Boosting
-from erplan.kinds.exposure_response.exposure_curve import AdjustedCurve
+from erplan.kinds.exposure_response.standardisation import responses_at
+from erplan.kinds.exposure_response.versions import Versions
 from erplan.learners.folds import assign_folds
-from erplan.learners.penalised import fit_penalised
+from erplan.parallel.tasks import TaskScope, within
+from erplan.seeds import Seed
+
+MGCV = """function(y, e, x, at, family, fitter) {
+  columns <- function(e) data.frame(dosed = as.numeric(e > 0), u = log(e + 0.5), x)
+  formula <- y ~ s(u, by = dosed) + s(X1) + s(X2) + s(X3) + s(X4) + s(X5) + X6
+  loadNamespace("mgcv")
+  start <- proc.time()
+  fit <- if (fitter == "gam") mgcv::gam(formula, family, columns(e), method = "REML")
+         else mgcv::bam(formula, family, columns(e))
+  fitted <- proc.time()
+  for (value in at) {
+    rows <- predict(fit, columns(rep(value, length(y))), type = "lpmatrix")
+    gradient <- colMeans(rows * as.numeric(fit$family$mu.eta(rows %*% coef(fit))))
+    se <- sqrt(gradient %*% vcov(fit) %*% gradient)
+  }
+  c(sum((fitted - start)[1:2]), sum((proc.time() - start)[1:2]))
+}"""
 
 
-def coverage(seed, n, curve, confounding, outcome):
-    data, at, truth = designs.draw(seed.rng(), n, curve, confounding, outcome)
-    model = AdjustedCurve(data)
-    means = model.means(at)
-    critical = means.band(seed.rng(), 2000)
-    found = pl.DataFrame([means.interval(index, critical) for index in range(len(at))]).with_columns(truth=truth)
-    row = found.select(
-        pointwise=pl.col("truth").is_between("lower", "upper").mean(),
-        band=pl.col("truth").is_between("band_lower", "band_upper").all(),
-        mse=((pl.col("estimate") - truth) ** 2).mean(),
-    )
-    return [row.row(0, named=True) | {"flat_rejected": bool(model.flat_test()["p_value"] < 0.05)}]
+def observations(design, seed):
+    """Of a trial that erplan accepts. It refuses one with fewer than ten events, and another is then drawn."""
+    rng = seed.rng()
+    while True:
+        frame = design.draw(rng)
+        try:
+            checked = erplan.check(design.plan(frame), data={"trial": frame})
+        except erplan.Refusal as refusal:
+            assert "too few events" in str(refusal), refusal
+            continue
+        return Versions.of(checked.prepared["a"], checked.plan.analyses["a"].horizon, seed).observations[0]
 
 
-def oracle(data, at, curve, confounding):
-    """A floor: logistic regression on the true curve and the true prognosis, with only their sizes to estimate."""
-    shape, prognosis = designs.CURVES[curve], designs.CONFOUNDING[confounding](data.x)[1]
-    design = np.c_[np.ones(len(prognosis)), prognosis, shape(data.exposure)]
-    beta = fit_penalised(design, data.y, np.zeros(3, int), True).coefficients
-    return expit(design[:, :2] @ beta[:2] + beta[2] * shape(at)[:, None]).mean(1)
+def coverage(seed, design):
+    at, truth = true_curve(DESIGNS[design])
+    model = AdditiveModel(observations(DESIGNS[design], seed))
+    curve = responses_at([model], at)
 
+    def covers(confidence):
+        limits = [curve.level(exposure).interval(confidence) for exposure in at]
+        return [own["lower"] <= true <= own["upper"] for own, true in zip(limits, truth)]
 
-def error(seed, n, curve, confounding, outcome):
-    data, at, truth = designs.draw(seed.rng(), n, curve, confounding, outcome)
-    boosting = Boosting(np.c_[data.exposure, data.x], data.y, data.risk)
-    settings = boosting.tuned(assign_folds(5, seed.rng(), data.y), seed.integer)
-    boosted = np.array(boosting.on_all_rows(settings, at, seed.integer)[1])
+    contrast = curve.difference(at[-2], at[1]).interval()
     return [
         {
-            "adjusted": np.mean((AdjustedCurve(data).means(at).best - truth) ** 2),
-            "oracle": np.mean((oracle(data, at, curve, confounding) - truth) ** 2),
-            "xgboost": np.mean((boosted - truth) ** 2),
+            "pointwise": np.mean(covers(0.95)),
+            "band": float(all(covers(curve.band_confidence(0.95, seed.rng())))),
+            "contrast": float(contrast["lower"] <= truth[-2] - truth[1] <= contrast["upper"]),
+            "flat rejected": float(flat_test([model])["p_value"] < 0.05) if DESIGNS[design].curve is flat else None,
         }
     ]
 
 
-def cells(curves, outcomes):
-    keys = ("n", "curve", "confounding", "outcome")
-    return [dict(zip(keys, values)) for values in itertools.product((300, 2000), curves, designs.CONFOUNDING, outcomes)]
+def error(seed, design):
+    at, truth = true_curve(DESIGNS[design])
+    data = observations(DESIGNS[design], seed)
+    is_binary = DESIGNS[design].outcome == "binary"
+    boosting = Boosting(np.column_stack([data.exposure, data.covariates.x]), data.y, is_binary)
+    strata = data.y if is_binary else np.zeros(len(data))
+    settings = boosting.tuned(assign_folds(5, seed.rng(), strata), seed.integer)
+    _, boosted = boosting.on_all_rows(settings, at, seed.integer)
+    adjusted = responses_at([AdditiveModel(data)], at).means.values
+    return [{"adjusted": np.mean((adjusted - truth) ** 2), "xgboost": np.mean((boosted - truth) ** 2)}]
+
+
+def speed(design, replicates):
+    """CPU seconds on one thread: of the fit, and of the fit with the curve and its standard errors at 19 exposures."""
+    at, _ = true_curve(DESIGNS[design])
+    for replicate in range(replicates):
+        data = observations(DESIGNS[design], Seed(replicate))
+        start = time.process_time()
+        model = AdditiveModel(data)
+        fitted = time.process_time()
+        responses_at([model], at)
+        yield {"design": design, "by": "erplan", "fit": fitted - start, "with the curve": time.process_time() - start}
+        for fitter in ("gam", "bam"):
+            family = "binomial" if data.is_risk else "gaussian"
+            fit, whole = r.call(
+                MGCV, y=data.y, e=data.exposure, x=data.covariates.x, at=at, family=family, fitter=fitter
+            )
+            yield {"design": design, "by": f"mgcv::{fitter}", "fit": fit, "with the curve": whole}
+
+
+def standard_error(values):
+    return values.std() / values.count().sqrt()
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, 200, ["coverage", "error"])
+    given = arguments(__doc__, 400, ["coverage", "error", "speed"])
+    cells = [{"design": name} for name in DESIGNS]
     if given.part == "coverage":
-        rows = simulate(coverage, cells(designs.CURVES, ["binary", "continuous"]), given)
-        show(
-            rows.group_by("outcome", "n", "curve", "confounding")
-            .mean()
-            .with_columns(rmse=pl.col("mse").sqrt())
-            .drop("mse")
-            .sort(pl.nth(0, 1, 2, 3))
-        )
+        by_design = simulate(coverage, cells, given).group_by("design", maintain_order=True)
+        show(by_design.agg(100 * pl.all().mean(), se=100 * standard_error(pl.col("pointwise"))))
+    elif given.part == "error":
+        ours, theirs = (pl.col(name) / pl.col(name).mean() for name in ("adjusted", "xgboost"))
+        ratio = (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt()
+        by_design = simulate(error, cells, given).group_by("design", maintain_order=True)
+        show(by_design.agg(pl.all().mean().sqrt(), ratio=ratio, se=ratio * standard_error(ours - theirs) / 2))
     else:
-        every = cells(["emax", "bell"], ["binary"])  # half of them, balanced: tuning XGBoost is slow
-        rows = simulate(error, [every[index] for index in (0, 3, 5, 6)], given)
-        rmse = [
-            pl.col("adjusted", "oracle", "xgboost").mean().sqrt(),
-            (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt().alias("ratio"),
-        ]
-        show(rows.group_by("n", "curve", "confounding", maintain_order=True).agg(rmse))
-        show(rows.select(rmse))
+        designs = ["Emax, nonlinear, 2000 binary", "Emax, nonlinear, 2000 continuous"]
+        with within(TaskScope()):
+            times = pl.DataFrame([row for design in designs for row in speed(design, given.replicates)])
+        show(times.group_by("design", "by", maintain_order=True).median())

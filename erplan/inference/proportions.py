@@ -16,20 +16,24 @@ def exact_interval(events: float, n: float, confidence: float = 0.95) -> dict[st
 
 def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
     """Each value's bin, numbered from 0 without gaps. Ties share a bin, and few distinct values get one each."""
-    distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    distinct, index, ties = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= count:
         return index
-    return np.unique(((counts.cumsum() - counts / 2) * count // len(values))[index], return_inverse=True)[1]
+    middle_rank = ties.cumsum() - ties / 2
+    bins = middle_rank * count // len(values)
+    return np.unique(bins[index], return_inverse=True)[1]
 
 
-def reliability(predicted: np.ndarray, happened: np.ndarray, bins: int = 10) -> Iterator[tuple[str, dict[str, float]]]:
-    """For each bin of predicted risk: the observed rate, and its 95% limits if that risk is right."""
+def reliability(
+    predicted: np.ndarray, happened: np.ndarray, bins: int = 10, confidence: float = 0.95
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """For each bin of predicted risk: the observed rate, and its binomial limits if that risk is right."""
     index = quantile_bins(predicted, bins)
+    tail = (1 - confidence) / 2
     for number in range(index.max() + 1):
-        n, risk = int((index == number).sum()), predicted[index == number].mean()
-        lower, upper = bdtr(np.arange(n + 1), n, risk).searchsorted([0.025, 0.975]) / n
-        observed = happened[index == number].mean()
-        yield (
-            str(number + 1),
-            {"predicted": risk, "observed": observed, "limit_lower": lower, "limit_upper": upper, "n": n},
-        )
+        inside = index == number
+        n = int(inside.sum())
+        risk = predicted[inside].mean()
+        lower, upper = bdtr(np.arange(n + 1), n, risk).searchsorted([tail, 1 - tail]) / n
+        rates = {"predicted": risk, "observed": happened[inside].mean()}
+        yield str(number + 1), rates | {"limit_lower": lower, "limit_upper": upper, "n": n}

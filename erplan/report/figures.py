@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from erplan.report.blocks import Figure
 from erplan.report.characters import printable
+from erplan.report.numbers import level as written_level
 from erplan.report.view import Entry
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ def forest(
     row_labels(axes, labels)
 
 
-def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
+def reliability(title: str, groups: Mapping[str, Sequence[Entry]], confidence: float = 0.95) -> Figure:
     def draw(canvas: "Canvas") -> None:
         for axes, (name, bins) in zip(panels(canvas, len(groups), 4), groups.items()):
             predicted = values(bins, "predicted")
@@ -132,8 +133,8 @@ def reliability(title: str, groups: Mapping[str, Sequence[Entry]]) -> Figure:
             axes.set(title=name[0].upper() + name[1:], xlabel="Predicted", ylabel="Observed", aspect="equal")
 
     caption = (
-        "Each point is a tenth of the predictions. If they are right, 95% of points fall within the grey binomial "
-        "limits."
+        f"Each point is a tenth of the predictions. If they are right, {written_level(confidence)} of points fall "
+        "within the grey binomial limits."
     )
     return Figure("reliability", title, caption, draw, 2.8 * math.ceil(len(groups) / 4))
 

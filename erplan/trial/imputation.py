@@ -72,22 +72,25 @@ def _filled(column: pl.Series, donors: np.ndarray) -> pl.Series:
 
 
 def _donors_of_a_number(column: pl.Series, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Predictive mean matching (Little 1988): one of the five patients whose predicted value is nearest.
+    """Predictive mean matching (Little 1988): one of the five patients whose predictions are nearest.
 
-    The missing patients' predictions come from a bootstrap sample, which carries the uncertainty of the regression.
+    Two things are predicted, each in units of its residual SD: the value, and its distance from the median. Where a
+    confounder acts in a U shape, only the second can be. The missing patients' predictions come from a bootstrap
+    sample, which carries the uncertainty of the regression.
     """
     from scipy.spatial import KDTree
 
     values = column.to_numpy()
     observed = rng.permutation(np.flatnonzero(~np.isnan(values)))  # so that ties fall differently each time
     sample = rng.choice(observed, len(observed))
-    predicted = x[observed] @ np.linalg.lstsq(x[observed], values[observed])[0]
-    wanted = x[np.isnan(values)] @ np.linalg.lstsq(x[sample], values[sample])[0]
+    targets = np.column_stack([values, np.abs(values - np.nanmedian(values))])
+    predicted = x[observed] @ np.linalg.lstsq(x[observed], targets[observed])[0]
+    wanted = x[np.isnan(values)] @ np.linalg.lstsq(x[sample], targets[sample])[0]
+    unit = np.maximum((targets[observed] - predicted).std(axis=0), 1e-3 * (values[observed].std() or 1))
     # With only categories to predict from, many patients tie. A slight jitter lets any of them be the nearest.
-    jitter = 1e-6 * (predicted.std() or 1)
-    tree = KDTree(rng.normal(predicted, jitter)[:, None])
+    tree = KDTree(rng.normal(predicted / unit, 1e-6))
     count = min(_DONORS, len(observed))
-    _, nearest = tree.query(rng.normal(wanted, jitter)[:, None], k=list(range(1, count + 1)))
+    _, nearest = tree.query(rng.normal(wanted / unit, 1e-6), k=list(range(1, count + 1)))
     return observed[nearest[np.arange(len(wanted)), rng.integers(count, size=len(wanted))]]
 
 

@@ -32,9 +32,14 @@ def add_survival_curve(
     return curve
 
 
-def add_follow_up(results: Results, method: str, by_arm: Mapping[str, Outcome], everyone: Outcome) -> None:
-    """The numbers at risk, and the median follow-up by reversing Kaplan-Meier (Schemper and Smith 1996)."""
-    ticks = _ticks(everyone.y.max())
+def add_follow_up(
+    results: Results, method: str, by_arm: Mapping[str, Outcome], everyone: Outcome, start: float = 0.0
+) -> None:
+    """The numbers at risk from `start` on, and the median follow-up by reversing Kaplan-Meier (Schemper and Smith
+    1996). No tick comes so soon after the start that their labels would overlap.
+    """
+    last = everyone.y.max()
+    ticks = [start, *(tick for tick in _ticks(last) if tick > start + last / 20)]
     for arm, own in (*by_arm.items(), (None, everyone)):
         median = KaplanMeier.of(own.y, _is_censored(own)).quantile(0.5, confidence=0.95)["estimate"]
         longest = own.y.max() if len(own.y) else None

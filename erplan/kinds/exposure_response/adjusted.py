@@ -1,84 +1,72 @@
-"""The rows of the method `adjusted`: the curve, what a reviewer holds it against, and the response at each dose."""
+"""The rows of the method `adjusted`: the curve, its test, and what a reviewer holds it against."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from erplan.kinds.exposure_response.curves import e_value
-from erplan.kinds.exposure_response.exposure_curve import AdjustedCurve, Exposed
-from erplan.kinds.exposure_response.grid import Grid
+from erplan.kinds.exposure_response import terms
+from erplan.kinds.exposure_response.additive_model import AdditiveModel
+from erplan.kinds.exposure_response.grid import Grid, exposure_bins
+from erplan.kinds.exposure_response.observations import Observations, Scenario
 from erplan.kinds.exposure_response.prepare import FEWEST_EVENTS, FEWEST_PATIENTS, FEWEST_ROWS
-from erplan.results import Results
+from erplan.kinds.exposure_response.standardisation import responses, responses_at
+from erplan.results import Results, Term
 from erplan.seeds import Seed
-from erplan.trial.checked import levels_of
 
-METHOD = "adjusted"
+_METHOD = terms.ADJUSTED
+_GROUPS = 3  # the fewest that can show a bell
+_CENTILES = (0.125, 0.375, 0.625, 0.875)  # of a group's exposures, which stand for them all
 
 
-def add_adjusted(results: Results, data: Exposed, grid: Grid, dose: pl.Series | None, seed: Seed) -> None:
-    model = AdjustedCurve(data)
-    means = model.means(grid.points)
-    critical = means.band(seed.rng())
-    grid.add(results, METHOD, [means.interval(index, critical) for index in range(len(grid.points))])
-    results.add(METHOD, "flat", model.flat_test())
+def add_adjusted(results: Results, models: Sequence[AdditiveModel], grid: Grid, confidence: float, seed: Seed) -> None:
+    curve = responses_at(models, grid.points)
+    band_confidence = curve.band_confidence(confidence, seed.rng())
+    for at in grid.points:
+        band = curve.level(at).interval(band_confidence)
+        limits = {"band_lower": band["lower"], "band_upper": band["upper"]}
+        grid.add(results, _METHOD, at, curve.level(at).interval(confidence) | limits)
+    results.add(_METHOD, terms.FLAT, flat_test(models))
+    parameters = np.mean([model.parameters for model in models])
+    results.add(_METHOD, terms.FIT, {"parameters": parameters, "aic": np.mean([model.aic for model in models])})
     for at in grid.points[grid.points > 0]:
-        results.add(METHOD, "overlap", at=at, supported_share=model.supported_share(at))
-    _add_contrast(results, model, data)
-    if data.x.shape[1]:
-        crude = AdjustedCurve(replace(data, x=data.x[:, :0], owners=data.owners[:0]))
-        _add_curve(results, "unadjusted_curve", crude, grid.points)
-    if (data.exposure == 0).any() and _has_a_curve(dosed := data[data.exposure > 0]):
-        without = AdjustedCurve(dosed)
-        _add_curve(results, "curve_without_placebo", without, grid.points[grid.points >= dosed.exposure.min()])
-        results.add(METHOD, "flat_without_placebo", without.flat_test())
-    if dose is not None:
-        _add_doses(results, model, data, dose)
+        share = np.mean([model.supported_share(at) for model in models])
+        results.add(_METHOD, terms.SUPPORT, {"supported_share": share}, at=at)
+
+    data = models[0].data
+    if data.covariates.columns:
+        crude = AdditiveModel(data.without_covariates())
+        _add_curve(results, terms.UNADJUSTED_CURVE, [crude], grid.points, confidence)
+    if data.has_placebo and _has_a_curve(data[data.dosed]):
+        without_placebo = [AdditiveModel(model.data[data.dosed]) for model in models]
+        _add_curve(results, terms.CURVE_WITHOUT_PLACEBO, without_placebo, grid.points[grid.points > 0], confidence)
+        results.add(_METHOD, terms.FLAT_WITHOUT_PLACEBO, flat_test(without_placebo))
 
 
-def _add_curve(results: Results, term: str, model: AdjustedCurve, points: np.ndarray) -> None:
-    means = model.means(points)
-    for index, at in enumerate(points):
-        results.add(METHOD, term, means.interval(index), at=at)
+def flat_test(models: Sequence[AdditiveModel]) -> dict[str, float]:
+    """The Wald test that the curve has one height on placebo and, on average, over each third of the exposures.
 
-
-def _has_a_curve(data: Exposed) -> bool:
-    enough = len(data.y) >= FEWEST_ROWS and data.clusters.max() + 1 >= FEWEST_PATIENTS and np.ptp(data.exposure) > 0
-    return enough and (not data.risk or FEWEST_EVENTS <= data.y.sum() <= len(data.y) - FEWEST_EVENTS)
-
-
-def _add_contrast(results: Results, model: AdjustedCurve, data: Exposed) -> None:
-    """A contrast fixed beforehand, and how strong a confounder would have to be to explain it.
-
-    It is the median exposure against placebo, or without placebo the 90th centile against the 10th.
+    It uses the curve's own estimates and covariance. The groups are fixed beforehand, so choosing the penalties from
+    the data does not inflate it.
     """
-    dosed = data.exposure[data.exposure > 0]
-    low, median, high = np.quantile(dosed, [0.1, 0.5, 0.9], method="nearest")
-    reference, at = (0.0, median) if model.has_placebo else (low, high) if low < high else (dosed.min(), dosed.max())
-    means = model.means([reference, at])
-    results.add(METHOD, "contrast", means.difference(1, 0).tested() | {"reference": reference}, at=at)
-    # A difference in means becomes a risk ratio by VanderWeele and Ding's approximation, exp(0.91 d).
-    found = means.log_ratio(1, 0) if data.risk else means.difference(1, 0)
-    ratio = found.interval(
-        lambda value: float(np.exp(np.clip(value * (1 if data.risk else 0.91 / data.y.std()), -30, 30)))
-    )
-    nearest = float(np.clip(1, ratio["lower"], ratio["upper"]))
-    results.add(METHOD, "e_value", at=at, estimate=e_value(ratio["estimate"]), for_limit=e_value(nearest))
+    data = models[0].data
+    bins, names = exposure_bins(data.exposure, data.on_placebo, _GROUPS)
+    groups = {}
+    for index, name in enumerate(names):
+        exposures = np.quantile(data.exposure[bins == index], _CENTILES, method="nearest")
+        groups[name] = [Scenario(np.array([at]), np.array([name == terms.PLACEBO])) for at in exposures]
+    return responses(models, groups).test_of_equality()
 
 
-def _add_doses(results: Results, model: AdjustedCurve, data: Exposed, dose: pl.Series) -> None:
-    """Each dosed patient's exposure is rescaled to every dose, so that it stays tied to their covariates."""
-    levels, codes, dosed = levels_of(dose), dose.to_physical().to_numpy(), data.exposure > 0
-    own, indicators = data.exposure[dosed], np.eye(len(levels))[codes[dosed]]
-    shift = np.linalg.lstsq(np.c_[indicators, data.x[dosed] - data.x[dosed].mean(0)], np.log(own))[0][: len(levels)]
-    rescaled = [(own * np.exp(shift[k] - shift[codes[dosed]])).clip(own.min(), own.max()) for k in range(len(levels))]
-    # A dose's rows without any exposure (placebo, or below quantification) count at zero, in their share.
-    zero = np.array([np.mean(~dosed[codes == k]) for k in range(len(levels))])
-    means = model.means([0.0, *rescaled], dosed).mixed(np.c_[zero, np.diag(1 - zero)])
-    lowest = int(np.argmin([np.mean(data.exposure[codes == k]) for k in range(len(levels))]))
-    for k, level in enumerate(levels):
-        results.add(METHOD, "dose_response", means.interval(k), arm=level)
-        if k != lowest:
-            results.add(
-                METHOD, "dose_difference", means.difference(k, lowest).tested(), arm=level, versus=levels[lowest]
-            )
+def _add_curve(
+    results: Results, term: Term, models: Sequence[AdditiveModel], points: np.ndarray, confidence: float
+) -> None:
+    curve = responses_at(models, points)
+    for at in points:
+        results.add(_METHOD, term, curve.level(at).interval(confidence), at=at)
+
+
+def _has_a_curve(data: Observations) -> bool:
+    """By the rules that `prepare` has for the whole trial."""
+    if len(data) < FEWEST_ROWS or data.patients < FEWEST_PATIENTS or np.ptp(data.exposure) == 0:
+        return False
+    return FEWEST_EVENTS <= data.y.sum() <= len(data) - FEWEST_EVENTS if data.is_risk else np.ptp(data.y) > 0

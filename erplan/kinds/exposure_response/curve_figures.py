@@ -1,174 +1,148 @@
-"""Figures of exposure-response curves."""
+"""The figures of one analysis: its curve, the alternatives to it, Kaplan-Meier curves, and the covariates' effects."""
 
 import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from erplan.kinds.exposure_response.options import ExposureResponseOptions
+from erplan.kinds.exposure_response import terms
+from erplan.kinds.exposure_response.wording import MODEL_NAMES, SENTENCES, Shown
 from erplan.report import figures
 from erplan.report.blocks import Figure
 from erplan.report.figures import values
-from erplan.report.numbers import number
-from erplan.report.view import Entry, View
+from erplan.report.time_curves import TimeCurves
+from erplan.report.view import Entry
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure as Canvas
 
-ExposureResponse = View[ExposureResponseOptions]
-NAMES = {"adjusted": "Adjusted", "xgboost_shap": "XGBoost", "linear": "linear", "emax": "Emax"}
-_LEAST_SUPPORT = 0.5
 
-
-def response(view: ExposureResponse) -> str:
-    outcome = view.title(view.description.outcome)
-    if view.options.horizon:
-        return f"the risk of {view.options.outcome.event} by {outcome} {number(view.options.horizon)}"
-    return f"the {'probability of' if view.description.outcome_type == 'binary' else 'mean'} {outcome}"
-
-
-def by_dose(view: ExposureResponse, term: str) -> list[Entry]:
-    return sorted(view.all(term), key=lambda entry: view.one("dose_exposure", arm=entry.arm)["median"])
-
-
-def extrapolated(view: ExposureResponse) -> list[tuple[float, float]]:
-    """The stretches of exposure that fewer than half of the patients could plausibly have."""
-    runs = itertools.groupby(view.all("overlap"), lambda entry: entry["supported_share"] < _LEAST_SUPPORT)
-    return [(entries[0].at, entries[-1].at) for thin, run in runs if thin and len(entries := list(run)) > 1]
-
-
-def headline(view: ExposureResponse) -> Figure:
-    doses = by_dose(view, "dose_exposure")
-    has_band = "adjusted" in view.description.methods
-
-    def draw(canvas: "Canvas") -> None:
-        axes, *below = canvas.subplots(
-            1 + bool(doses), sharex=True, squeeze=False, height_ratios=[12, len(doses)][: 1 + bool(doses)]
-        ).flat
-        method = "adjusted" if has_band else view.first_method
-        _with_intervals(axes, _curve(view, method), figures.colour(0), NAMES[method])
-        for index, limit in enumerate(("band_lower", "band_upper") * has_band):
-            dosed = _dosed(_curve(view, method))
-            axes.plot(
-                values(dosed, "at"),
-                values(dosed, limit),
-                ":",
-                color=figures.colour(0),
-                lw=1,
-                label=None if index else "Simultaneous band",
-            )
-        _line(axes, _curve(view, "truth"), color="black", linestyle="--", label="Truth")
-        observed = view.all("quantile")
-        figures.points(axes, values(observed, "at"), observed, figures.GREY, "Observed")
-        for index, (low, high) in enumerate(extrapolated(view)):
-            axes.axvspan(
-                low, high, color=figures.colour(4), alpha=0.12, linewidth=0, label=None if index else "Extrapolated"
-            )
-        axes.set_ylabel(_axis(view))
-        for strip in below:
-            for start, end, width in (("p05", "p95", 1), ("p25", "p75", 5)):
-                strip.hlines(
-                    range(len(doses)),
-                    values(doses, start),
-                    values(doses, end),
-                    color=figures.colour(2),
-                    linewidth=width,
-                )
-            strip.plot(values(doses, "median"), range(len(doses)), "|", color="black")
-            figures.row_labels(strip, [f"Dose {entry.arm}" for entry in doses])
-        [axes, *below][-1].set_xlabel(view.title(view.options.exposure))
-        canvas.legend(loc="outside right upper")
-
-    caption = (
-        "The ribbon holds pointwise 95% intervals. "
-        + "The whole curve lies between the dotted lines with 95% confidence. " * has_band
-    )
-    caption += (
-        "Observed points are not adjusted."
-        + " Bars show each dose's 5th, 25th, 50th, 75th and 95th centiles of exposure." * bool(doses)
-    )
+def headline(shown: Shown) -> Figure | None:
+    if not shown.leading_method:
+        return None
+    doses = sorted(shown.view.all(terms.DOSE_EXPOSURE), key=lambda entry: entry["median"])
+    has_band = shown.leading_method == terms.ADJUSTED
+    caption = SENTENCES.text("curve_caption", shown=shown, has_band=has_band, has_doses=bool(doses))
+    draw = partial(_draw_headline, shown, doses)
     return Figure("curve", "The exposure-response curve", caption, draw, 3.6 + 0.25 * len(doses))
 
 
-def comparisons(view: ExposureResponse) -> Figure | None:
-    others = {NAMES[name]: _curve(view, name) for name in view.description.methods if name != "adjusted"}
-    variants = {"Unadjusted": view.all("unadjusted_curve"), "Without placebo": view.all("curve_without_placebo")}
-    groups = {"Other models": others, "Other covariates and patients": variants}
-    shown = {title: group for title, group in groups.items() if any(group.values())}
+def comparisons(shown: Shown) -> Figure | None:
+    view = shown.view
+    others = [method for method in view.description.methods if method != shown.leading_method]
+    panels = {
+        "Other models": {MODEL_NAMES[method]: shown.curve(method) for method in others},
+        "Other covariates and patients": {
+            "Unadjusted": view.all(terms.UNADJUSTED_CURVE),
+            "Without placebo": view.all(terms.CURVE_WITHOUT_PLACEBO),
+        },
+    }
+    panels = {title: curves for title, curves in panels.items() if any(curves.values())}
+    if not panels:
+        return None
 
     def draw(canvas: "Canvas") -> None:
         colours = map(figures.colour, itertools.count(1))
-        for axes, (title, group) in zip(figures.panels(canvas, len(shown), sharey=True), shown.items()):
-            _with_intervals(axes, _curve(view, "adjusted"), figures.colour(0), "Adjusted")
-            for name, entries in group.items():
-                _line(axes, entries, color=next(colours), label=name[0].upper() + name[1:])
-            axes.set(title=title, xlabel=view.title(view.options.exposure))
+        for axes, (title, curves) in zip(figures.panels(canvas, len(panels), sharey=True), panels.items()):
+            draw_curve(axes, shown, figures.colour(0), MODEL_NAMES[shown.leading_method])
+            for name, entries in curves.items():
+                if entries:
+                    _draw_line(axes, entries, color=next(colours), label=name)
+            axes.set(title=title, xlabel=shown.exposure)
             axes.legend()
-        canvas.axes[0].set_ylabel(_axis(view))
+        label_response(canvas.axes[0].yaxis, shown, shown.axis)
 
-    caption = (
-        "A gap between the adjusted and unadjusted curves is confounding. The fit without placebo is for dosed "
-        "patients alone."
-    )
-    return Figure("comparisons", "The curve beside its alternatives", caption, draw) if shown else None
+    return Figure("comparisons", "The curve beside its alternatives", SENTENCES.text("comparisons_caption"), draw)
 
 
-def together(views: Sequence[ExposureResponse]) -> list[Figure]:
-    """Analyses of one exposure, such as efficacy and safety, on one axis."""
-    found = []
-    for index, exposure in enumerate(dict.fromkeys(view.options.exposure for view in views), 1):
-        alike = [view for view in views if view.options.exposure == exposure and _leading(view)]
-        alike = list({view.options.outcome: view for view in reversed(alike)}.values())[
-            ::-1
-        ]  # the first for each outcome
-        if len(alike) > 1:
-            caption = "Each analysis's curve, for its own patients, with pointwise 95% intervals."
-            title = f"Outcomes along {alike[0].title(exposure)}"
-            found.append(Figure(f"exposure-{index}", title, caption, partial(_draw_together, alike)))
-    return found
+def kaplan_meier(shown: Shown) -> Figure | None:
+    landmark = shown.view.one(terms.LANDMARK)
+    if not landmark:
+        return None
+    curves = TimeCurves(shown.view, shown.view.distinct(terms.QUARTILE, "arm"), start=landmark.at)
+    draw = partial(curves.draw_survival, with_limits=False)
+    caption = SENTENCES.text("kaplan_meier_caption", shown=shown)
+    return Figure("kaplan_meier", f"Kaplan-Meier curves by quartile of {shown.exposure}", caption, draw, curves.height)
 
 
-def _draw_together(views: Sequence[ExposureResponse], canvas: "Canvas") -> None:
-    """Risks share a scale; a continuous outcome gets one of its own."""
-    first, scales = canvas.subplots(), dict[str, "Axes"]()
-    for index, view in enumerate(views):
-        scale = _axis(view) if view.description.outcome_type == "continuous" else "Probability"
-        if scale not in scales:
-            scales[scale] = first.twinx() if scales else first
-            scales[scale].set_ylabel(scale)
-            if len(scales) > 1:
-                scales[scale].spines.right.set(visible=True, position=("outward", 50 * (len(scales) - 2)))
-        _with_intervals(scales[scale], _leading(view), figures.colour(index), view.options.title or view.name)
-    first.set_xlabel(views[0].title(views[0].options.exposure))
-    canvas.legend(loc="outside upper left", ncols=2)
+def covariate_forest(shown: Shown) -> Figure | None:
+    differences = shown.view.all(terms.COVARIATE_EFFECT)
+    ratios = shown.view.all(terms.COVARIATE_HAZARD_RATIO)
+    panels = [entries for entries in (differences, ratios) if any(entry.is_estimated for entry in entries)]
+    if not panels:
+        return None
+    labels = [shown.covariate_change(entry) for entry in panels[0]]
+
+    def draw(canvas: "Canvas") -> None:
+        for axes, entries in zip(figures.panels(canvas, len(panels), sharey=True), panels):
+            if entries is ratios:
+                figures.forest(axes, labels, entries, null=1)
+                figures.ratio_axis(axes)
+                axes.set_xlabel("Hazard ratio")
+            else:
+                figures.forest(axes, labels, entries)
+                unit = "percentage points" if shown.is_risk else shown.options.outcome.unit
+                label_response(axes.xaxis, shown, ", ".join(filter(None, [f"Difference in {shown.measure}", unit])))
+
+    caption = SENTENCES.text("covariates_note")
+    return Figure("covariate_forest", "The covariates' effects", caption, draw, 1.0 + 0.25 * len(labels))
 
 
-def _axis(view: ExposureResponse) -> str:
-    text = response(view).removeprefix("the ")
-    return text[0].upper() + text[1:45]
+def draw_curve(axes: "Axes", shown: Shown, colour: str, label: str | None = None) -> None:
+    """Placebo is a point of its own: no curve is drawn across the gap to the least exposure."""
+    entries = shown.curve(shown.leading_method)
+    dosed = _dosed(entries)
+    if len(dosed) > 1:
+        figures.curve(axes, dosed, colour, label, linewidth=2)
+        entries = [entry for entry in entries if entry.at == 0]
+        label = None
+    figures.points(axes, values(entries, "at"), entries, colour, label)
 
 
-def _curve(view: ExposureResponse, method: str) -> list[Entry]:
-    return view.all("plotted_curve" if view.options.at else "curve", method=method)
+def label_response(axis: "Axis", shown: Shown, text: str) -> None:
+    """Risks are percentages."""
+    axis.set_label_text(figures.wrapped(text, 40))
+    if shown.is_risk:
+        axis.set_major_formatter(lambda risk, _: f"{100 * risk:.4g}")
 
 
-def _leading(view: ExposureResponse) -> list[Entry]:
-    return _curve(view, "adjusted") or _curve(view, view.first_method)
+def _draw_headline(shown: Shown, doses: Sequence[Entry], canvas: "Canvas") -> None:
+    if doses:
+        axes, strip = canvas.subplots(2, sharex=True, height_ratios=[12, len(doses)])
+        _draw_doses(strip, doses)
+    else:
+        axes = canvas.subplots()
+    draw_curve(axes, shown, figures.colour(0), MODEL_NAMES[shown.leading_method])
+    dosed = _dosed(shown.curve(terms.ADJUSTED))
+    for limit, label in (("band_lower", "Simultaneous band"), ("band_upper", None)) if dosed else ():
+        axes.plot(values(dosed, "at"), values(dosed, limit), ":", color=figures.colour(0), linewidth=1, label=label)
+    if shown.options.truth:
+        _draw_line(axes, shown.curve(terms.TRUTH), color="black", linestyle="--", label="Truth")
+    observed = shown.view.all(terms.QUANTILE)
+    figures.points(axes, values(observed, "at"), observed, figures.GREY, "Observed")
+    for index, (low, high) in enumerate(shown.thin_stretches()):
+        axes.axvspan(low, high, color=figures.colour(4), alpha=0.12, lw=0, label=None if index else "Extrapolated")
+    label_response(axes.yaxis, shown, shown.axis)
+    canvas.axes[-1].set_xlabel(shown.exposure)
+    canvas.legend(loc="outside right upper")
+
+
+def _draw_doses(strip: "Axes", doses: Sequence[Entry]) -> None:
+    rows = range(len(doses))
+    strip.hlines(rows, values(doses, "p05"), values(doses, "p95"), color=figures.colour(2), linewidth=1)
+    strip.hlines(rows, values(doses, "p25"), values(doses, "p75"), color=figures.colour(2), linewidth=5)
+    strip.plot(values(doses, "median"), rows, "|", color="black")
+    figures.row_labels(strip, [entry.arm for entry in doses])
+    strip.set_ylabel("Dose")
 
 
 def _dosed(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.at > 0]
 
 
-def _with_intervals(axes: "Axes", entries: list[Entry], colour: str, label: str) -> None:
-    """Placebo is a point of its own: no curve is drawn across the gap to the least exposure."""
-    if len(dosed := _dosed(entries)) > 1:
-        figures.curve(axes, dosed, colour, label, linewidth=2)
-    if apart := [entry for entry in entries if entry.at == 0 or len(dosed) == 1]:
-        figures.points(axes, values(apart, "at"), apart, colour, label if len(dosed) <= 1 else None)
-
-
-def _line(axes: "Axes", entries: list[Entry], **style: str) -> None:
-    if entries:
-        axes.plot(values(entries, "at"), values(entries), linewidth=1.3, **style)  # type: ignore[arg-type]
+def _draw_line(axes: "Axes", entries: list[Entry], **style: Any) -> None:
+    axes.plot(values(_dosed(entries), "at"), values(_dosed(entries)), linewidth=1.3, **style)
+    at_zero = [entry for entry in entries if entry.at == 0]
+    axes.plot(values(at_zero, "at"), values(at_zero), "_", color=style["color"], markersize=9)

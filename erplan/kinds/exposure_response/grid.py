@@ -1,12 +1,17 @@
-"""Where along the exposure a curve is given."""
+"""Where along the exposure a curve is given, and the groups of exposure that patients are counted in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from erplan.inference.proportions import quantile_bins
+from erplan.kinds.exposure_response import terms
+from erplan.precision import rounded
 from erplan.results import Results
+
+_MOST_DISTINCT = 20  # with no more exposures than this, the curve is given at each
+_POINTS = 21  # at centiles, and as many again evenly spaced
 
 
 @dataclass(frozen=True)
@@ -17,29 +22,29 @@ class Grid:
     asked: tuple[float, ...]
 
     @classmethod
-    def over(cls, exposure: np.ndarray, asked: tuple[float, ...]) -> "Grid":
+    def over(cls, exposure: np.ndarray, has_placebo: bool, asked: tuple[float, ...]) -> "Grid":
+        """Placebo, and the central 95% of the measured exposures."""
         points = np.unique(exposure)
-        if len(points) > 20:
-            centiles = np.quantile(exposure[exposure > 0], np.linspace(0.025, 0.975, 21))
-            inner = np.r_[centiles, np.linspace(centiles[0], centiles[-1], 21)]
-            points = np.r_[
-                points[points == 0], np.clip([float(f"{value:.4g}") for value in inner], centiles[0], centiles[-1])
-            ]
-        return cls(
-            np.unique([float(f"{value:.10g}") for value in (*points, *asked)]),
-            tuple(float(f"{at:.10g}") for at in asked),
-        )
+        if len(points) > _MOST_DISTINCT:
+            centiles = np.quantile(exposure[exposure > 0], np.linspace(0.025, 0.975, _POINTS))
+            evenly = np.linspace(centiles[0], centiles[-1], _POINTS)
+            points = np.clip([float(f"{point:.4g}") for point in (*centiles, *evenly)], centiles[0], centiles[-1])
+            if has_placebo:
+                points = np.append(0, points)
+        asked = tuple(rounded(point) for point in asked)
+        return cls(np.unique([*(rounded(point) for point in points), *asked]), asked)
 
-    def add(self, results: Results, method: str, statistics: Sequence[Mapping[str, float]]) -> None:
-        for at, found in zip(self.points, statistics, strict=True):
-            if self.asked:
-                results.add(method, "plotted_curve", found, at=at)
-            if at in self.asked or not self.asked:
-                results.add(method, "curve", found, at=at)
+    def add(self, results: Results, method: str, at: float, statistics: Mapping[str, float]) -> None:
+        if self.asked:
+            results.add(method, terms.PLOTTED_CURVE, statistics, at=at)
+        if at in self.asked or not self.asked:
+            results.add(method, terms.CURVE, statistics, at=at)
 
 
-def exposure_bins(exposure: np.ndarray, count: int) -> tuple[np.ndarray, list[str]]:
-    """Each row's quantile bin, with placebo in one of its own; and the bins' names."""
-    dosed, bins = exposure > 0, np.zeros(len(exposure), int)
-    bins[dosed] = quantile_bins(exposure[dosed], count) + (not dosed.all())
-    return bins, ["placebo"] * (not dosed.all()) + [str(k + 1) for k in range(len(np.unique(bins[dosed])))]
+def exposure_bins(exposure: np.ndarray, on_placebo: np.ndarray, count: int) -> tuple[np.ndarray, list[str]]:
+    """Each row's bin, and the bins' names: placebo if there is one, and then quantiles of the dosed rows from 1."""
+    names = [terms.PLACEBO] if on_placebo.any() else []
+    quantile = quantile_bins(exposure[~on_placebo], count)
+    bins = np.zeros(len(exposure), int)
+    bins[~on_placebo] = len(names) + quantile
+    return bins, names + [str(number + 1) for number in range(quantile.max() + 1)]

@@ -3,13 +3,13 @@
 from erplan.kinds.base import Kind
 from erplan.kinds.exposure_response import section
 from erplan.kinds.exposure_response.options import ExposureResponseOptions
-from erplan.kinds.exposure_response.prepare import Exposure, prepare
+from erplan.kinds.exposure_response.prepare import PreparedExposure, prepare
+from erplan.kinds.exposure_response.together import together
 from erplan.results import Results
 from erplan.seeds import Seed
-from erplan.trial.checked import PreparedTrial
 
 
-def _analyse(options: ExposureResponseOptions, prepared: PreparedTrial[Exposure], seed: Seed) -> Results:
+def _analyse(options: ExposureResponseOptions, prepared: PreparedExposure, seed: Seed) -> Results:
     from erplan.kinds.exposure_response.analyse import analyse
 
     return analyse(options, prepared, seed)
@@ -21,6 +21,6 @@ KIND = Kind(
     analyse=_analyse,
     section=section.section,
     method=section.method,
-    shells=section.shells,
-    together=section.together,
+    planned_shells=section.shells,
+    together=together,
 )

@@ -69,8 +69,8 @@ class Explainer:
         return shap_values(booster, x) @ belongs_to
 
 
-def spread_of(samples: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean, and the 2.5th and 97.5th centiles, along the first axis and without NaN.
+def spread_of(samples: np.ndarray, share: float = 0.95) -> dict[str, np.ndarray]:
+    """The mean, and the limits of the central `share`, along the first axis and without NaN.
 
     The centiles are those of `numpy.nanquantile`, which loops over the columns in Python.
     """
@@ -78,14 +78,14 @@ def spread_of(samples: np.ndarray) -> dict[str, np.ndarray]:
     count = np.sum(~np.isnan(samples), axis=0)
     columns = np.arange(samples.shape[1])
 
-    def centile(share: float) -> np.ndarray:
-        position = share * np.maximum(count - 1, 0)
+    def centile(below_it: float) -> np.ndarray:
+        position = below_it * np.maximum(count - 1, 0)
         below = ordered[np.floor(position).astype(int), columns]
         above = ordered[np.ceil(position).astype(int), columns]
         return below + (above - below) * (position % 1)
 
     mean = np.nansum(samples, axis=0, dtype=float) / np.where(count > 0, count, np.nan)
-    return {"estimate": mean, "spread_lower": centile(0.025), "spread_upper": centile(0.975)}
+    return {"estimate": mean, "spread_lower": centile((1 - share) / 2), "spread_upper": centile((1 + share) / 2)}
 
 
 def bin_means(samples: np.ndarray, bins: np.ndarray) -> np.ndarray:

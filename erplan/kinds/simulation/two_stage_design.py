@@ -4,14 +4,17 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from erplan.kinds.exposure_response.additive_model import AdditiveModel
 from erplan.kinds.exposure_response.boosting import Boosting
-from erplan.kinds.exposure_response.exposure_curve import AdjustedCurve, Exposed
 from erplan.kinds.exposure_response.grid import exposure_bins
+from erplan.kinds.exposure_response.observations import Observations
 from erplan.kinds.exposure_response.shap_resampling import Explainer, bin_means, spread_of
+from erplan.kinds.exposure_response.standardisation import responses_at
 from erplan.kinds.simulation import terms
 from erplan.kinds.simulation.cells import DesignCell, Measurement
 from erplan.kinds.simulation.options import SimulationOptions
 from erplan.learners.folds import assign_folds
+from erplan.models.design import Covariates
 from erplan.seeds import Seed
 from erplan.simulate.two_stage import two_stage_trial
 
@@ -29,10 +32,12 @@ def measure(options: SimulationOptions, cell: DesignCell, method: str, seed: See
 
 def _adjusted_curve(trial: pl.DataFrame, seed: Seed) -> list[Measurement]:
     exposures, truth = _true_curve(seed / "population")
-    x = trial.select(_INPUTS).to_numpy()
+    exposure = trial["t_I"].to_numpy()
+    covariates = Covariates.of(trial.select(_INPUTS[1:]), len(trial))
     y = trial["y1"].to_numpy().astype(float)
-    means = AdjustedCurve(Exposed(x[:, 0], x[:, 1:], np.arange(5), y, True, np.arange(len(x)))).means(exposures)
-    intervals = pl.DataFrame([means.interval(index) for index in range(len(exposures))])
+    data = Observations(exposure, exposure == 0, covariates, y, is_risk=True, patient=np.arange(len(trial)))
+    curve = responses_at([AdditiveModel(data)], exposures)
+    intervals = pl.DataFrame([curve.level(at).interval() for at in exposures])
     estimate, lower, upper = intervals.select("estimate", "lower", "upper").to_numpy().T
     return _against(truth, estimate, lower, upper)
 
@@ -62,7 +67,7 @@ def _published_workflow(trial: pl.DataFrame, samples: int, seed: Seed) -> list[M
         measured.append(Measurement(terms.AUC, boosting.score(in_sample), f"{name}, in sample"))
         measured.append(Measurement(terms.AUC, boosting.score(out_of_sample), f"{name}, out of sample"))
 
-    decile = exposure_bins(boosting.x[:, 0], 10)[0]
+    decile = exposure_bins(boosting.x[:, 0], boosting.x[:, 0] == 0, 10)[0]
     effect = trial["true_t_I_y1"].to_numpy()
     truth = np.bincount(decile, effect - effect.mean()) / np.bincount(decile)
     for name, share in _TRAINING_SHARES.items():

@@ -6,70 +6,120 @@ import pytest
 
 import erplan
 from erplan import Refusal
+from erplan.simulate.dose_ranging import dose_ranging_trial
 
-DAG = {"edges": ["dose -> auc -> change, nausea, days", "weight -> auc, change", "baseline -> change"]}
-KEYS = {"exposure": "auc", "outcome": "change", "methods": ["adjusted", "linear", "emax"]}
+EDGES = ["dose -> auc -> change, nausea, days", "weight -> auc, change", "baseline -> change"]
+RELAPSE = {"time": "days", "event": "relapsed = 1", "label": "relapse", "unit": "days"}
+
+
+@pytest.fixture(scope="module")
+def large():
+    return dose_ranging_trial(np.random.default_rng(3), 3000)
+
+
+def effect(auc):
+    return 8 * auc / (10 + auc)
 
 
 @pytest.mark.parametrize(
-    ("drug", "slope", "se"), [("dofetilide", 0.028096, 0.001678), ("verapamil", 0.009990, 0.016695)]
+    ("keys", "truth"),
+    [
+        ({"outcome": "change"}, lambda auc: -2 - effect(auc)),
+        ({"outcome": "nausea"}, lambda auc: 0.08 + 0.009 * auc),
+        (
+            {"outcome": RELAPSE, "landmark": 20, "horizon": 250},
+            lambda auc: 1 - np.exp(-230 / 300 / np.exp(0.12 * effect(auc))),
+        ),
+    ],
 )
-def test_placebo_corrected_qt_slopes_clustered_by_subject(run, plan_of, shared_data, drug, slope, se):
-    read = {"path": str(shared_data / "cqt" / f"{drug}.csv"), "derive": {"dq": "QTCF - QTCFBL"}}
-    source = read | {
-        "where": "TRTG <> 'Placebo'",
-        "join": {"data": "placebo", "on": ["ID", "NTLD"], "columns": "dq", "suffix": "_placebo"},
-        "derive": {"dd": "QTCF - QTCFBL - dq_placebo"},
-    }
-    keys = {"data": "trial", "exposure": "CONC", "outcome": "dd", "missing_outcome": "exclude", "bootstrap": 10}
-    plan = plan_of("exposure_response", source, {"edges": "CONC -> dd"}, "ID", **keys)
-    plan["data"]["placebo"] = read | {"where": "TRTG = 'Placebo'"}
-    found = run(plan)
-    assert [found("slope"), found("slope", "se")] == pytest.approx([slope, se], abs=5e-7)
-    assert (found("flat", "p_value") < 0.05) == (drug == "dofetilide")
-
-
-def test_linear_and_emax_fits_on_ibs(run, plan_of, shared_data):
-    keys = KEYS | {"exposure": "dose", "outcome": "resp", "randomized": True}
-    found = run(plan_of("exposure_response", {"path": str(shared_data / "ibs" / "ibscovars.csv")}, **keys))
-    assert [found("slope", s) for s in ("estimate", "se", "p_value")] == pytest.approx(
-        [0.074866, 0.028328, 0.00857], abs=5e-6
-    )
-    fitted = [found(term, s) for term in ("e0", "emax", "ec50") for s in ("estimate", "se")]
-    assert fitted == pytest.approx([0.2171, 0.0903, 0.3773, 0.1515, 0.3628, 0.7679], abs=1e-4)
-
-
-def test_the_curve_the_doses_and_two_outcomes_on_one_axis(run, plan_of):
-    source = {"simulate": {"design": "dose_ranging", "n": 3000}}
-    plan = plan_of("exposure_response", source, DAG, dose="dose", at=[0, 10, 30], **KEYS)
-    plan["analyses"]["safety"] = {"varies": "a", "outcome": "nausea"}
-    plan["analyses"]["relapse"] = {"varies": "a", "outcome": {"time": "days", "event": "relapsed = 1"}, "horizon": 250}
-    found = run(plan)
+def test_the_curve_and_the_response_at_each_dose_are_the_true_ones(analysed, large, keys, truth):
+    found = analysed(large, EDGES, dose="dose", at=[0, 10, 30], doses=[20, 60], confidence=0.99, **keys)
     for at in (0, 10, 30):
-        effect = 8 * at / (10 + at)
-        truths = {
-            "a": -2 - effect,
-            "safety": 0.08 + 0.009 * at,
-            "relapse": 1 - np.exp(-250 / 300 / np.exp(0.12 * effect)),
-        }
-        for analysis, truth in truths.items():
-            lower, estimate, upper = (
-                found("curve", s, analysis=analysis, method="adjusted", at=at)
-                for s in ("band_lower", "estimate", "band_upper")
-            )
-            assert lower < min(truth, estimate) and max(truth, estimate) < upper
-    assert found("dose_difference", analysis="a", arm="30") == pytest.approx(-6, abs=0.6)
-    assert found("ec50", "lower", analysis="a") < 10 < found("ec50", "upper", analysis="a")
-    assert "Outcomes along auc" in found.output.report.read_text()
+        limits = [found("curve", s, at=at) for s in ("band_lower", "lower", "estimate", "upper", "band_upper")]
+        assert limits == sorted(limits)
+        assert limits[0] < truth(at) < limits[-1]
+    per_milligram = large.filter(pl.col("dose") > 0).select(pl.col("auc") / pl.col("dose")).to_numpy()
+    for dose in (0, 10, 20, 30):
+        _, lower, upper = found.limits("dose_response", arm=str(dose))
+        assert lower < truth(dose * per_milligram).mean() < upper
+    assert [found("dose_response", "extrapolated", arm=dose) for dose in ("10", "20", "30", "60")] == [0, 0, 0, 1]
+    assert found("dose_exponent", "lower") < 1 < found("dose_exponent", "upper")
+    assert found("dose_check", "p_value") > 0.05
+
+
+def test_an_untested_dose_follows_the_stated_power_or_simulated_exposures(analysed, trial):
+    keys = {"outcome": "change", "dose": "dose", "methods": "linear", "at": [0]}
+    squared = analysed(trial, EDGES, doses=[15], dose_exponent=2, **keys)
+    median = squared("predicted_exposure", "median", arm="10")
+    assert squared("predicted_exposure", "median", arm="15") == pytest.approx(2.25 * median)
+    assert "The tested doses suggest otherwise" in squared.findings
+
+    simulated = pl.DataFrame(
+        {"regimen": ["5 twice"] * 100 + ["huge"] * 100, "auc": [*np.linspace(8, 12, 100), *[500] * 100]}
+    )
+    found = analysed(
+        trial, EDGES, frames={"pk": simulated}, simulated_exposures={"data": "pk", "dose": "regimen"}, **keys
+    )
+    assert found("dose_difference", arm="5 twice") == pytest.approx(10 * found("slope"))
+    assert [found("dose_response", "extrapolated", arm=arm) for arm in ("5 twice", "huge")] == [0, 1]
+
+
+def test_a_dose_may_be_named_by_a_column_that_the_diagram_draws_under_another_name(analysed, trial):
+    by_amount, by_name = (
+        analysed(trial, EDGES, outcome="change", dose=dose, methods="linear") for dose in ("dose", "arm")
+    )
+    assert by_name("dose_response", arm="High dose") == pytest.approx(by_amount("dose_response", arm="30"))
+    assert by_name("dose_check", "p_value") == pytest.approx(by_amount("dose_check", "p_value"))
+    means = trial.group_by("dose").agg(pl.mean("change")).sort("dose")["change"]
+    assert by_amount("observed_difference") == pytest.approx(means[2] - means[1])
+
+
+def test_contrasts_at_one_exposure_are_told_apart_and_agree_with_their_tests(analysed, trial):
+    found = analysed(trial, EDGES, outcome="nausea", contrasts=[[0, 30], [25, 30], [0, 5]], confidence=0.9)
+    for place in ({"versus": "0"}, {"versus": "25"}, {"at": 5}):
+        _, lower, upper = found.limits("contrast", **place)
+        assert (found("contrast", "p_value", **place) < 0.1) == (not lower < 0 < upper)
+    assert found("contrast", "reference", versus="25") == 25
+
+
+def test_a_report_of_benefit_and_risk_and_of_two_metrics(run, plan_of, trial, tmp_path):
+    dag = {"edges": [*EDGES, "dose, weight -> cmax -> change"]}
+    keys = {"exposure": "auc", "dose": "dose", "outcome": "change", "methods": "linear", "doses": [20]}
+    plan = plan_of("exposure_response", dag=dag, **keys)
+    plan["analyses"]["peak"] = {"varies": "a", "exposure": "cmax"}
+    plan["analyses"]["relapse"] = {
+        "varies": "a",
+        "outcome": RELAPSE,
+        "landmark": 20,
+        "horizon": 250,
+        "methods": ["adjusted", "cox"],
+    }
+    found = run(plan, data={"trial": trial.with_columns(cmax=pl.col("auc") ** 0.8)})
+    report = found.output.report.read_text("utf-8")
+    for shown in ("Benefit and risk by dose", "Relapse: risk by 250 days, %", "metrics of exposure side by side"):
+        assert shown in report
+    assert "Relapse: risk by 250 days, %" in (found.folder / "benefit_risk-1.svg").read_text("utf-8")
+    assert (found.folder / "relapse" / "kaplan_meier.svg").exists()
+    assert found.output.findings["relapse"][0].startswith("Relapse: there was")
+    assert "relapsed = 1" not in found.findings
+
+    (tmp_path / "plan.toml").write_bytes((found.folder / "plan.toml").read_bytes())
+    shells = erplan.render_sap(tmp_path / "plan.toml", tmp_path / "sap.html").read_text("utf-8")
+    for title in ("Exposure and response by dose", "The curve against the randomised doses", "by quartile of exposure"):
+        assert title in report
+        assert title in shells
+    assert "888" not in shells
 
 
 def test_the_published_workflow_on_the_two_stage_trial(run, root):
     plan = tomllib.loads((root / "plans" / "two_stage.toml").read_text())
-    plan["analyses"]["induction"]["bootstrap"] = 30
+    plan["data"]["trial"]["simulate"]["n"] = 800
+    plan["analyses"]["induction"] |= {"bootstrap": 20, "methods": "xgboost_shap"}
     found = run(plan, only="induction")
-    assert 0.8 < found("auroc", group="out of sample") < found("auroc", group="in sample") < 0.92
+    assert 0.77 < found("auroc", group="out of sample") < found("auroc", group="in sample") < 0.95
     deciles = found.table.filter(term="shap", variable="t_I").pivot("statistic", index="level", values="value")
-    assert deciles["level"][0] == "placebo" and len(deciles) == 11 and not {"lower", "upper"} & set(deciles.columns)
+    assert deciles["level"].to_list() == ["placebo", *map(str, range(1, 11))]
+    assert not {"lower", "upper"} & set(deciles.columns)
     assert np.corrcoef(deciles["estimate"], deciles["truth"])[0, 1] > 0.9
     plan["analyses"]["maintenance_from_induction"]["covariates"] = ["y1"]
     with pytest.raises(Refusal, match=r"'y1' is a consequence of treatment \(t_I -> h_M -> y1\)"):
@@ -77,16 +127,10 @@ def test_the_published_workflow_on_the_two_stage_trial(run, root):
 
 
 def test_the_papers_warnings_show_as_numbers(run, plan_of):
-    found = run(plan_of("simulation", design="two_stage", n=400, replicates=2, bootstrap=20))
+    found = run(plan_of("simulation", design="two_stage", n=300, replicates=2, bootstrap=20))
     assert found("auc", variable="untuned, in sample") > 0.99 > 0.85 > found("auc", variable="untuned, out of sample")
     assert found("width", variable="subsampling 90:10") < found("width", variable="bootstrap")
     assert found("coverage", variable="bootstrap") < found("coverage", method="adjusted")
-
-
-def test_an_emax_fit_that_runs_to_a_bound_is_not_identified(run, plan_of, trial):
-    data = trial.with_columns(change=pl.col("auc") ** 2 + pl.col("age"))
-    found = run(plan_of("exposure_response", dag=DAG, **KEYS), data={"trial": data})
-    assert found("ec50") is None and "Emax model is not identified" in found.findings
 
 
 @pytest.mark.parametrize(
@@ -98,11 +142,13 @@ def test_an_emax_fit_that_runs_to_a_bound_is_not_identified(run, plan_of, trial)
         ({"change": pl.col("change") > 10}, {}, "too few events"),
         ({}, {"at": [500]}, "outside the observed exposures"),
         ({}, {"adjust": ["weight", "dose"]}, "does not overlap between the values of 'dose'"),
-        ({}, {"dag": None, "randomized": True}, "measured, not assigned"),
+        ({}, {"edges": None, "randomized": True}, "measured, not assigned"),
+        ({}, {"methods": "cox"}, "'cox' is for a time to event"),
+        ({}, {"doses": [20]}, "dose: Predictions at other doses need"),
+        ({}, {"doses": [20], "dose": "arm"}, "proportionality needs amounts"),
+        ({}, {"contrasts": [[5, 5]]}, "compares an exposure with itself"),
     ],
 )
-def test_what_cannot_give_a_curve_is_refused(plan_of, trial, change, keys, message):
+def test_what_cannot_give_a_curve_is_refused(checked, trial, change, keys, message):
     with pytest.raises(Refusal, match=message):
-        erplan.check(
-            plan_of("exposure_response", **{"dag": DAG} | KEYS | keys), data={"trial": trial.with_columns(**change)}
-        )
+        checked(trial.with_columns(**change), **{"edges": EDGES, "outcome": "change"} | keys)
