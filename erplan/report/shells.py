@@ -13,7 +13,7 @@ from erplan.report.blocks import Table
 from erplan.report.view import Entry, View, ViewOptions
 from erplan.results import Term, stack
 
-_COUNTS = ("population", "n", "events", "competing", "df", "missing", "evaluated")
+_COUNTS = ("population", "patients", "n", "events", "competing", "df", "missing", "evaluated")
 _SAMPLES = dict.fromkeys(_COUNTS, 88.0) | {"percent": 88.8, "se": 0.88, "time_at_risk": 88.8}
 
 

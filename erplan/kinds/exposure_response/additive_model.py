@@ -29,8 +29,8 @@ _RISES = 36
 _SLOPE_SD = 1.0  # in log odds, or in SDs of the outcome, for one SD of log exposure
 _PRIOR_POWER = 0.5  # without it REML often finds a straight line, whose intervals allow for no bend at all
 
-_FREE_SD = 1000.0
-_PLAUSIBLE = 2.5  # residual SDs of log exposure
+_FREE_SD = 1000.0  # as good as no prior
+_PLAUSIBLE = 2.5  # residual SDs of log exposure, within which a normal law has 99%
 
 
 @dataclass(frozen=True)

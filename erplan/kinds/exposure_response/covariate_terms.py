@@ -14,7 +14,7 @@ from erplan.models.risk_sets import divided
 WEAK_SD = 2.5
 
 _KNOTS = 10  # mgcv's default
-_MOST_SPLINES = 30
+_MOST_SPLINES = 30  # this and the next only bound the size of the model
 _MOST_INTERACTING = 10  # columns, which make 45 products
 _MOST_FIXED_LEVELS = 10  # a factor with more, such as the site, is a random effect
 _CUTS = np.linspace(0.05, 0.95, 901)

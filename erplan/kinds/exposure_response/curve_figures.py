@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure as Canvas
 
+_LETTERS_ON_AN_AXIS = 38
+
 
 def headline(shown: Shown) -> Figure | None:
     if not shown.leading_method:
@@ -103,7 +105,8 @@ def draw_curve(axes: "Axes", shown: Shown, colour: str, label: str | None = None
 
 def label_response(axis: "Axis", shown: Shown, text: str) -> None:
     """Risks are percentages."""
-    axis.set_label_text(figures.wrapped(text, 40))
+    lines = text.replace(": ", ":\n").splitlines() if len(text) > _LETTERS_ON_AN_AXIS else [text]
+    axis.set_label_text("\n".join(figures.wrapped(line, _LETTERS_ON_AN_AXIS) for line in lines))
     if shown.is_risk:
         axis.set_major_formatter(lambda risk, _: f"{100 * risk:.4g}")
 

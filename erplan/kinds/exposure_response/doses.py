@@ -22,7 +22,7 @@ from erplan.models.design import Column, Covariates, Design
 from erplan.results import Results
 from erplan.trial.checked import levels_of
 
-_CONFOUNDER_KNOTS = 5
+_CONFOUNDER_KNOTS = 5  # Harrell's (2015) usual number for a spline without a penalty
 _SIMULATED_QUANTILES = 100  # which stand for all of a dose's simulated exposures
 _MOST_OUTSIDE = 0.05  # the share of a dose's exposures that may lie beyond the trial's before it is marked
 _STEP = 1e-4  # in log exposure, for the slope of the curve

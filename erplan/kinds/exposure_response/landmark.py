@@ -17,7 +17,7 @@ from erplan.kinds.exposure_response.exposures import exposure_or_unknown
 from erplan.kinds.exposure_response.options import ExposureResponseOptions
 from erplan.plan.schema import Plan
 
-_BEYOND_CHANCE = 1e-4
+_BEYOND_CHANCE = 1e-4  # so that one sound plan in ten thousand is refused
 
 
 @dataclass(frozen=True)

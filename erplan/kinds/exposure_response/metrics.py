@@ -4,7 +4,8 @@ They move together with the dose, so the effect of one with the others held fixe
 Each is analysed as standing for the exposure as a whole.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 
 import networkx as nx
 
@@ -39,3 +40,9 @@ def with_one_exposure(dag: Dag, exposure: str, other_metrics: Sequence[str]) -> 
             graph.remove_edge(metric, effect)
             graph.add_edge(exposure, effect)
     return dag.with_edges(graph.edges) if other_metrics else dag
+
+
+def with_linked_metrics(dag: Dag, metrics: Collection[str]) -> Dag:
+    """With an edge between every two, so that the data are not blamed for showing that they go together."""
+    in_order = [node for node in nx.lexicographical_topological_sort(dag.graph) if node in metrics]
+    return dag.with_edges([*dag.directed, *itertools.combinations(in_order, 2)])

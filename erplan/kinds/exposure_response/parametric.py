@@ -18,7 +18,7 @@ from erplan.models.linear import least_squares
 from erplan.models.logistic import logistic
 from erplan.results import Term
 
-_EC50_GRID = 15
+_EC50_GRID = 15  # only to find which stretch holds the maximum
 _AT_A_BOUND = 1e-3  # in log EC50
 
 

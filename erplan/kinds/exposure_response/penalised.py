@@ -19,7 +19,7 @@ from erplan.models.design import Column, Design
 from erplan.models.logistic import logistic
 from erplan.models.risk_sets import divided
 
-_FIRST_PENALTY = 10.0
+_FIRST_PENALTY = 10.0  # only where the updates start
 _LEAST_PENALTY = 1e-6  # these two keep A invertible. At the first a block is as good as free, and at the second gone
 _MOST_PENALTY = 1e8
 _SETTLED = 0.002  # degrees of freedom, in any block

@@ -12,6 +12,7 @@ from erplan.kinds.exposure_response import terms
 from erplan.kinds.exposure_response.dosing import DoseAssignment, FurtherDoses, dose_assignment, further_doses
 from erplan.kinds.exposure_response.exposures import MOST_DOSES, Exposure, read_exposure
 from erplan.kinds.exposure_response.landmark import Landmark, at_risk_at_landmark, require_landmark
+from erplan.kinds.exposure_response.metrics import with_linked_metrics
 from erplan.kinds.exposure_response.options import ExposureResponseOptions
 from erplan.trial.checked import PreparedTrial, Setting, Trial, levels_of, setting_of, trial_of
 from erplan.trial.context import Context, Hypothesis
@@ -71,6 +72,8 @@ def prepare(options: ExposureResponseOptions, context: Context) -> PreparedExpos
         doses = further_doses(options, context, trial.cause)
     problems.refuse()
 
+    if trial.dag and other_metrics:
+        trial = replace(trial, dag=with_linked_metrics(trial.dag, [options.exposure, *other_metrics]))
     levels = [] if trial.cause.dose is None else levels_of(trial.cause.dose)
     covariates = tuple(variable for variable in trial.description.covariates if variable.name in own.columns)
     tested = _HYPOTHESES.get(methods[0])

@@ -45,31 +45,35 @@ def _grouped(analyses: Iterable[Shown], key: Callable[[Shown], Hashable]) -> lis
     return list(groups.values())
 
 
+def _first_of_each(analyses: Iterable[Shown], key: Callable[[Shown], Hashable]) -> list[Shown]:
+    return [group[0] for group in _grouped(analyses, key)]
+
+
 def _endpoint(shown: Shown) -> Hashable:
-    """The column AVAL of two data sets, or of two parameters, is two endpoints. A sensitivity analysis adds none."""
+    """The column AVAL of two data sets, or of two parameters, is two endpoints."""
     options = shown.options
     return options.outcome, options.horizon, options.data, options.where
 
 
 def _several_outcomes(analyses: Sequence[Shown], key: Callable[[Shown], Hashable]) -> list[list[Shown]]:
-    """For each value of the key, the first analysis of each endpoint, where there are several."""
-    main = [shown for shown in analyses if shown.options.role != "sensitivity"]
-    firsts = [[alike[0] for alike in _grouped(group, _endpoint)] for group in _grouped(main, key)]
-    return [outcomes for outcomes in firsts if len(outcomes) > 1]
+    """For each value of the key, the first analysis of each endpoint, where there are several. A sensitivity analysis
+    of an outcome that is there already adds none.
+    """
+    main_outcomes = {shown.options.outcome for shown in analyses if shown.options.role != "sensitivity"}
+    adding = [s for s in analyses if s.options.role != "sensitivity" or s.options.outcome not in main_outcomes]
+    groups = [_first_of_each(group, _endpoint) for group in _grouped(adding, key)]
+    return [outcomes for outcomes in groups if len(outcomes) > 1]
 
 
 def _rival_metrics(analyses: Sequence[Shown]) -> list[list[Shown]]:
-    """For each outcome, the first analysis by each metric of one exposure, where there are several."""
+    """For each endpoint, the first analysis by each metric of one exposure, where there are several."""
     found = []
-    for first, *others in _grouped(
-        analyses, lambda shown: (shown.options.outcome, shown.options.data, shown.options.population)
-    ):
+    for group in _grouped(analyses, lambda shown: (shown.options.outcome, shown.options.data)):
+        first, *others = _first_of_each(group, lambda shown: shown.options.exposure)
         names = first.view.distinct(terms.OTHER_METRIC, "variable")
-        rivals = _grouped(
-            (shown for shown in others if shown.options.exposure in names), lambda shown: shown.options.exposure
-        )
+        rivals = [shown for shown in others if shown.options.exposure in names]
         if rivals:
-            found.append([first, *(alike[0] for alike in rivals)])
+            found.append([first, *rivals])
     return found
 
 
@@ -89,6 +93,12 @@ def _with_dagger(shown: Shown, text: str) -> str:
     return f"{text} †" if shown.is_contradicted else text
 
 
+def _response(shown: Shown, among: Sequence[Shown]) -> str:
+    """What is tabulated or plotted. Endpoints whose columns have one label are told apart by their analyses."""
+    rivals = [other for other in among if other.axis == shown.axis and _endpoint(other) != _endpoint(shown)]
+    return _with_dagger(shown, f"{shown.options.title or shown.view.name}. {shown.axis}" if rivals else shown.axis)
+
+
 def _benefit_risk_table(outcomes: Sequence[Shown], index: int) -> Table:
     doses = _doses(outcomes)
     rows = []
@@ -98,7 +108,7 @@ def _benefit_risk_table(outcomes: Sequence[Shown], index: int) -> Table:
         differences = [shown.view.one(terms.DOSE_DIFFERENCE, arm=dose) for dose in doses]
         is_any_extrapolated |= any(entry["extrapolated"] == 1 for entry in responses)
         cells = [marked(shown.writer.with_limits(entry), entry) if entry else "" for entry in responses]
-        rows.append([_with_dagger(shown, shown.axis), *cells])
+        rows.append([_response(shown, outcomes), *cells])
         cells = [shown.writer.with_limits(entry) if entry else "" for entry in differences]
         if any(cells):
             rows.append([f"{INDENT}Difference from {shown.view.one(terms.DOSE_DIFFERENCE).versus}", *cells])
@@ -119,7 +129,7 @@ def _benefit_risk_figure(outcomes: Sequence[Shown], index: int) -> Figure:
                     axes.plot(doses.index(entry.arm), entry["estimate"], "o", color=figures.colour(colour), mfc="white")
             axes.set_xticks(range(len(doses)), [figures.wrapped(dose, 10) for dose in doses])
             axes.set(xlim=(-0.5, len(doses) - 0.5), xlabel=_dose_title(outcomes))
-            label_response(axes.yaxis, shown, _with_dagger(shown, shown.axis))
+            label_response(axes.yaxis, shown, _response(shown, outcomes))
 
     caption = SENTENCES.text("benefit_risk_caption", analyses=outcomes)
     return Figure(f"benefit_risk-{index}", "Benefit and risk by dose", caption, draw, _height(outcomes))
@@ -148,7 +158,7 @@ def _draw_curves(analyses: Sequence[Shown], canvas: "Canvas") -> None:
     )
     for index, (axes, shown) in enumerate(zip(panels, analyses)):
         draw_curve(axes, shown, figures.colour(index))
-        label_response(axes.yaxis, shown, _with_dagger(shown, shown.axis))
+        label_response(axes.yaxis, shown, _response(shown, analyses))
         axes.set_xlabel(shown.exposure)
         axes.tick_params(labelbottom=True, labelleft=True)
 

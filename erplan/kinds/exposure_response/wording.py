@@ -26,7 +26,7 @@ MODEL_NAMES = {
 }
 RATIO = Writer(Quantity(terms.HAZARD_RATIO, "Hazard ratio", "ratio"), decimals=2)
 
-_LEAST_SUPPORT = 0.5
+_LEAST_SUPPORT = 0.5  # the share of patients
 
 
 @dataclass(frozen=True)

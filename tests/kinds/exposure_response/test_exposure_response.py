@@ -102,6 +102,7 @@ def test_a_report_of_benefit_and_risk_and_of_two_metrics(run, plan_of, trial, tm
     assert (found.folder / "relapse" / "kaplan_meier.svg").exists()
     assert found.output.findings["relapse"][0].startswith("Relapse: there was")
     assert "relapsed = 1" not in found.findings
+    assert found.table.filter(term="independence", variable="auc", level="cmax").is_empty()
 
     (tmp_path / "plan.toml").write_bytes((found.folder / "plan.toml").read_bytes())
     shells = erplan.render_sap(tmp_path / "plan.toml", tmp_path / "sap.html").read_text("utf-8")
