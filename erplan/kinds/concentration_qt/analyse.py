@@ -101,7 +101,7 @@ def _add_random_effects(results: Results, model: QtModel, options: Concentration
 
 def _add_fit_over_deciles(results: Results, model: QtModel, confidence: float) -> None:
     """The line, and beside it the mean corrected change in each tenth of the rows on the drug, clustered by subject."""
-    if model.fit is None or model.placebo_corrected(0).reason:
+    if model.fit is None or np.isnan(model.placebo_corrected(model.unit).value):
         return
     for concentration in np.linspace(0, model.unit, _POINTS_OF_THE_LINE):
         results.add(

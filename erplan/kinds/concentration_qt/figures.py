@@ -1,6 +1,8 @@
 """The fit over deciles of concentration, and the checks of heart rate, hysteresis and linearity."""
 
+import math
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from erplan.kinds.concentration_qt import terms
@@ -76,8 +78,9 @@ def _draw_hysteresis(view: Qt, canvas: "Canvas") -> None:
         colour = figures.colour(index)
         panels["concentration"].plot(_places(concentrations), x, ".-", color=colour, label=arm)
         panels["loop"].plot(x, y, ".", color=colour)
-        arrow = {"arrowstyle": "->", "color": colour, "shrinkA": 0, "shrinkB": 1}
-        for start, end in zip(zip(x, y), zip(x[1:], y[1:])):
+        arrow = {"arrowstyle": "->", "color": colour, "shrinkA": 0, "shrinkB": 0}
+        known = [point for point in zip(x, y) if not math.isnan(sum(point))]
+        for start, end in pairwise(known):
             panels["loop"].annotate("", end, start, arrowprops=arrow)
     _over_time(panels["qtc"], view, terms.QTC_CHANGE)
     panels["concentration"].sharex(panels["qtc"])

@@ -15,6 +15,7 @@ from erplan.kinds.concentration_qt.options import ConcentrationQtOptions
 from erplan.kinds.concentration_qt.prepare import Ecgs
 from erplan.models.design import Column, Design
 from erplan.models.mixed.random_effects import RandomEffects, RandomEffectsFit, fit_random_effects
+from erplan.models.mixed.small_sample import with_enough_df
 
 ACTIVE = Column("active")
 CONCENTRATION = Column("concentration")
@@ -69,4 +70,6 @@ class QtModel:
         return self.ecgs.change - self.design.matrix[:, on_placebo] @ coefficients.values[on_placebo]
 
     def _combination(self, weights: dict[Column, float]) -> Estimate:
-        return self.fit.coefficients.combination(weights) if self.fit else Estimate.not_estimable(NO_FIT)
+        if self.fit is None:
+            return Estimate.not_estimable(NO_FIT)
+        return with_enough_df(self.fit.coefficients.combination(weights))

@@ -39,6 +39,7 @@ model_with <- function(...) {
 
 put_estimate <- function(term, model, weights, ..., more = function(found) NULL) {
   found <- model$estimate(weights)
+  if (isTRUE(found[["df"]] < 0.5)) found[c("se", "df")] <- NA
   statistics <- c(wald(found[["estimate"]], found[["se"]], confidence, found[["df"]]), more(found))
   put(MODEL, term, statistics, if (plan$df == "kenward_roger") "pbkrtest" else "lmerTest", ..., doubt = model$doubt)
 }

@@ -12,7 +12,7 @@ from erplan.kinds.repeated_measures.cohort import NO_STRUCTURE, Cohort, Target, 
 from erplan.models.design import spreads
 from erplan.models.mixed.mmrm import Mmrm
 from erplan.models.mixed.reml import RemlFit
-from erplan.models.mixed.small_sample import INFERENCE, FTest
+from erplan.models.mixed.small_sample import INFERENCE, FTest, with_enough_df
 
 Cell = tuple[str, str]  # an arm and a visit
 
@@ -41,7 +41,8 @@ class LeastSquaresMeans:
         if not set(visits) <= set(self.visits):
             return Estimate.not_estimable(UNDETERMINED)
         by_arm = dict(zip(self.cohort.arms, target.weights(self.cohort.arms)))
-        return self.means.combination({(arm, visit): by_arm[arm] / len(visits) for arm in by_arm for visit in visits})
+        weights = {(arm, visit): by_arm[arm] / len(visits) for arm in by_arm for visit in visits}
+        return with_enough_df(self.means.combination(weights))
 
     def arm_by_visit(self) -> FTest:
         """That each arm's difference from control is the same at every visit at which it has an estimate."""

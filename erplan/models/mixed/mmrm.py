@@ -17,6 +17,9 @@ NOT_IDENTIFIED = "the visits observed do not determine all its parameters"
 
 _ROUNDING = 1e-12  # of the largest outcome
 _EM_STEPS = 5  # these only find a start
+# A structure that the data contradict, as a gross outlier does, can have several maxima. So it is also started from
+# these correlations between all visits, which are the two ends of the usual range.
+_OTHER_STARTS = (0.0, 0.999)
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,12 @@ class Mmrm:
             yield from (Attempt(structure, None, NO_VARIATION) for structure in structures)
             return
         start = self._start(layout)
+        sd = np.sqrt(start.diagonal())
+        others = [np.outer(sd, sd) * np.where(np.eye(len(sd)), 1, rho) for rho in _OTHER_STARTS]
         for structure in structures:
-            yield self._attempt(structure, layout, self.rank, start)
+            yield self._attempt(
+                structure, layout, self.rank, [start] if structure == "unstructured" else [start, *others]
+            )
 
     def parameters(self, gls: Gls) -> Parameters:
         return Parameters(self.offset + gls.coefficients, gls.covariance, gls.rank.free)
@@ -138,8 +145,11 @@ class Mmrm:
         given = self.parameters(gls)
         return replace(given, coefficients=given.coefficients + error)
 
-    def _attempt(self, structure: str, layout: Layout, rank: Rank, start: np.ndarray) -> Attempt:
-        fit = fit_reml(layout, rank, partial(covariance.of_visits, structure, self.data.positions), start)
+    def _attempt(self, structure: str, layout: Layout, rank: Rank, starts: Sequence[np.ndarray]) -> Attempt:
+        """The highest maximum that any start reaches."""
+        near = partial(covariance.of_visits, structure, self.data.positions)
+        fits = filter(None, (fit_reml(layout, rank, near, start) for start in starts))
+        fit = max(fits, key=lambda found: found.gls.log_likelihood, default=None)
         if fit is None:
             return Attempt(structure, None, NOT_CONVERGED)
         return Attempt(structure, None, NOT_IDENTIFIED) if fit.theta.undetermined() else Attempt(structure, fit)
@@ -152,7 +162,7 @@ class Mmrm:
         found = climb(layout, rank, fit.parametrisation, start, Gls.scoring_information, limits.steps, limits.tolerance)
         if found and found.converged:
             return found
-        return self._attempt(whole.structure, layout, rank, fit.at.matrix).fit
+        return self._attempt(whole.structure, layout, rank, [fit.at.matrix]).fit
 
     def _start(self, layout: Layout) -> np.ndarray:
         """From the residuals' variances, steps of the EM algorithm for an unstructured S: S + (2 / n) S (dl/dS) S."""

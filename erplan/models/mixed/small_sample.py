@@ -6,10 +6,20 @@ from typing import Literal
 import numpy as np
 from scipy.special import fdtrc
 
+from erplan.inference.estimate import Estimate
 from erplan.models.mixed.covariance import Covariance
 from erplan.models.mixed.reml import Gls, trace_products
 
 DfMethod = Literal["kenward_roger", "satterthwaite"]
+
+_LEAST_DF = 0.5  # a 95% interval is then 165 standard errors each way, and with fewer it soon has a hundred digits
+
+
+def with_enough_df(estimate: Estimate) -> Estimate:
+    """Without its standard error, where the approximation has broken down."""
+    if estimate.df < _LEAST_DF:
+        return Estimate(estimate.value, np.nan, reason="the data leave it less than half a degree of freedom")
+    return estimate
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,9 @@ def test_subjects_who_do_not_differ_give_a_singular_fit_and_an_answer(plan, stud
 
 def test_a_faster_heart_and_a_curve_get_cautions(run, plan):
     rows = concentration_qt_study(np.random.default_rng(2), 12, "crossover")
-    rows = rows.filter(pl.col("arm").is_in(["Placebo", "400 mg"])).with_columns(
+    rows = rows.filter(
+        (pl.col("arm") == "400 mg") | ((pl.col("arm") == "Placebo") & (pl.col("hours") != 6))
+    ).with_columns(
         pl.col("qtcf") + 1e-5 * pl.col("conc") ** 2, HR=pl.col("hr") + pl.col("conc") / 100, HRBL="hr_baseline"
     )
     findings = run(plan(), data={"trial": rows}).findings

@@ -1,5 +1,6 @@
 """The MMRM on made-up trials: what it must equal, what it must not depend on, and what it does on hard data."""
 
+import awkward_visits
 import numpy as np
 import polars as pl
 import pytest
@@ -152,3 +153,12 @@ def test_the_diagrams_confounder_is_adjusted_for_and_imputed_only_when_asked(ana
     assert abs(estimate) < 2 * se < 0.4  # a median and a marker give 0.7
     with pytest.raises(ValueError, match="cannot impute it together"):
         analysed(rows, methods="missing_at_random", imputation="rubin", **keys)
+
+
+def test_of_two_maxima_the_higher_is_found(analysed):
+    """One patient, seen once, is 1,000 SDs off. The first start ends at a negative correlation, 63 lower in log
+    likelihood. The expected value is from R's mmrm.
+    """
+    keys, rows = awkward_visits.repeated_measures(np.random.default_rng(1021))
+    found = analysed(rows, **{key: keys[key] for key in keys if key not in ("kind", "subgroups", "tipping_point")})
+    assert found("mean", method="copy_reference", arm="A", visit="8") == pytest.approx(519.2423, rel=1e-5)

@@ -103,6 +103,7 @@ mmrm_combination <- function(model, l) {
   } else {
     found <- mmrm::df_1d(model$fit, kept)
   }
+  if (isTRUE(found$df < 0.5)) found <- list(se = NA, df = Inf)
   c(estimate = sum(l * model$b), se = model$unit * found$se, df = found$df)
 }
 
