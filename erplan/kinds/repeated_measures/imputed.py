@@ -143,7 +143,8 @@ class MultipleImputation(Imputed):
     def monte_carlo_error(self, target: Target) -> float:
         """sqrt(B / m): how much the estimate would vary with the seed."""
         values = self._means[:, :, self.columns.index(target.visit)] @ target.weights(self.cohort.arms)
-        return float(np.std(values - values[0], ddof=1) / np.sqrt(len(values)))
+        error = float(values.std(ddof=1) / np.sqrt(len(values)))
+        return error if error > self._least_se else 0.0
 
     def _estimate(self, weights: np.ndarray, column: int, deltas: np.ndarray) -> Estimate:
         values = (self._means[:, :, column] + self._slopes[:, column] @ deltas) @ weights

@@ -32,7 +32,11 @@ class RefitLimits:
     tolerance: float
 
 
-_FOR_THE_JACKKNIFE = RefitLimits(6, 1e-6)  # keeps its standard errors to five digits
+def _for_the_jackknife(patients: int) -> RefitLimits:
+    """Keeps its standard errors to five digits. What a step of scoring leaves undone shrinks as 1 / n."""
+    return RefitLimits(6, min(1e-11 * patients**2, 1e-6))
+
+
 _FOR_A_DRAW = RefitLimits(15, 1e-2)  # small beside the draw's own distance of 1 in each parameter
 
 
@@ -120,7 +124,7 @@ class Mmrm:
     def without(self, patient: int, whole: Attempt) -> Parameters | None:
         """The fit to everybody else. None if that does not converge."""
         layout = self._rows.without(patient)
-        found = self._refitted(whole, layout, layout.rank, _FOR_THE_JACKKNIFE)
+        found = self._refitted(whole, layout, layout.rank, _for_the_jackknife(len(self._residuals)))
         return None if found is None else self.parameters(found.gls)
 
     def drawn(self, whole: Attempt, rng: np.random.Generator) -> Parameters | None:

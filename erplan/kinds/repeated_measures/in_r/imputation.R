@@ -149,7 +149,8 @@ put_tipping_points <- function(analysis, method, arm) {
     ends <- c(mildest, (null - shifted(0, in_control)[["estimate"]]) / slope)
     uniroot(clearance, sort(ends), in_control = in_control, tol = 1e-10 * abs(diff(ends)))$root
   }
-  put_here("tipping_point", c(estimate = point(0, 0)))
+  scale <- start[["se"]] / abs(slope)  # a delta near zero is judged against this
+  put_here("tipping_point", c(estimate = point(0, 0), se = scale))
 
   reach <- max(1.5 * abs(clearance(0, 0)), start[["se"]]) / abs(slope)
   steps <- c(1, 2, 5, 10) * 10^floor(log10(reach / 5))
@@ -158,8 +159,8 @@ put_tipping_points <- function(analysis, method, arm) {
     if (is.null(stated)) signif(steps[5 * steps >= reach][1] * -5:5, 12) else stated
   }
   for (in_control in deltas_of(arms[1])) {
-    put_here("tipping_boundary", c(estimate = point(in_control,
-      deltas_of(arm)[which.max(side * slope * deltas_of(arm))])), at = in_control)
+    mildest <- deltas_of(arm)[which.max(side * slope * deltas_of(arm))]
+    put_here("tipping_boundary", c(estimate = point(in_control, mildest), se = scale), at = in_control)
     label <- sprintf(if (in_control == round(in_control)) "%.0f" else "%.12g", in_control + 0)
     for (in_arm in deltas_of(arm)) {
       statistics <- c(contrast(shifted(in_arm, in_control), "")$statistics, holds = clearance(in_arm, in_control) > 0)
