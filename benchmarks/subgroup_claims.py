@@ -130,7 +130,10 @@ def analysis_by_seed(seed, scenario):
 
     def variance(term):
         estimates, errors = (table.filter(term=term, statistic=name).group_by("group") for name in ("estimate", "se"))
-        return estimates.agg(pl.col("value").var())["value"].mean() / errors.mean()["value"].pow(2).mean()
+        return (
+            estimates.agg(pl.col("value").var())["value"].mean()
+            / errors.agg(pl.col("value").mean())["value"].pow(2).mean()
+        )
 
     importance = np.array([each.filter(term="importance", statistic="estimate")["value"] for each in tables])
     return [

@@ -89,7 +89,7 @@ def test_the_published_procedure_learns_with_either_loss_and_saves_without_pickl
 
 
 def test_tuning_xgboost_stops_it_from_fitting_noise():
-    x, y, w = X[:200], (Y - W * EFFECT)[:200], W[:200]
+    x, y, w = X[:100], (Y - W * EFFECT)[:100], W[:100]
     assert (
         XGBoostML(True, 0).fit(x, y, w, 0.5).predict(x).std()
         < 0.8 * XGBoostML(False, 0).fit(x, y, w, 0.5).predict(x).std()

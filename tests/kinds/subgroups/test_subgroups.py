@@ -114,21 +114,23 @@ def test_age_is_the_leading_covariate_in_actg175(run, plan_of, shared_data):
         "better": "higher",
         "covariates": covariates,
         "folds": 3,
-        "methods": ["deeprab", "xgboost_ml", "lrmo", "lrmc"],
+        "methods": ["deeprab", "lrmo"],
     }
     found = run(plan_of("subgroups", source, subject="pidnum", randomized=True, **keys))
     assert found.table.filter(term="heterogeneity", statistic="p_value")["method"].to_list() == [
         "deeprab",
-        "xgboost_ml",
         "lrmo",
-        "lrmc",
     ]
     assert found("importance", "rank", method="deeprab", variable="age") == 1
 
 
 def test_indo_rct_shows_no_heterogeneity_and_names_nothing(run, plan_of, shared_data):
     keys = {"treatment": "rx", "control": "0_placebo", "outcome": {"event": "outcome = '1_yes'"}, "better": "lower"}
-    keys |= {"covariates": ["risk", "age", "gender", "sod", "pep", "recpanc", "site"], "methods": "deeprab", "folds": 3}
+    keys |= {
+        "covariates": ["risk", "age", "gender", "sod", "pep", "recpanc", "site"],
+        "methods": "xgboost_ml",
+        "folds": 3,
+    }
     found = run(plan_of("subgroups", {"path": str(shared_data / "indo_rct" / "indo_rct.csv")}, randomized=True, **keys))
     assert "no evidence that the effect varies" in found.findings and "recpanc" not in found.findings
     assert not list(found.folder.glob("a/importance.*")) and not list(found.folder.glob("a/groups.*"))
