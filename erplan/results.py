@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, SupportsFloat, TypedDict
+from typing import IO, Any, NamedTuple, SupportsFloat, TypedDict, Unpack
 
 import polars as pl
 
@@ -92,30 +92,27 @@ class Results:
     def add(
         self,
         method: str,
-        term: Term | str,
-        statistics: Mapping[str, SupportsFloat | None] | None = None,
+        term: Term,
+        statistics: Mapping[str, SupportsFloat | None],
         /,
         *,
         reason: str = "",
-        **place: Any,
+        **place: Unpack[Place],
     ) -> None:
         """Add one row for each statistic. None and NaN become an empty value: asked for, but not estimable."""
-        statistics = dict(statistics or {}) | {k: place.pop(k) for k in list(place) if k not in Key._fields}
-        place["at"] = _stored(place.get("at"))
-        key = Key(method, term if isinstance(term, str) else term.name, **place)
-        row = self.values.setdefault(key, {})
-        for statistic, value in statistics.items():
-            if isinstance(term, Term):
-                term.require(statistic)
-            if statistic in row:
-                raise KeyError(f"two results share the key {key} and the statistic {statistic!r}")
-            row[statistic] = _stored(value)
+        labels: dict[str, Any] = {**place, "at": _stored(place.get("at"))}
+        key = Key(method, term.name, **labels)
+        self.add_at(key, term, statistics)
         if reason:
             self.reasons[key] = reason
 
     def add_at(self, key: Key, term: Term, statistics: Mapping[str, SupportsFloat | None]) -> None:
-        place = {name: label for name, label in key._asdict().items() if name not in ("method", "term")}
-        self.add(key.method, term, statistics, **place)
+        row = self.values.setdefault(key, {})
+        for statistic, value in statistics.items():
+            term.require(statistic)
+            if statistic in row:
+                raise KeyError(f"two results share the key {key} and the statistic {statistic!r}")
+            row[statistic] = _stored(value)
 
     def include(self, part: "Results", *, parameter: str | None = None, visit: str | None = None) -> None:
         """Take in the results of one parameter or visit."""
@@ -136,7 +133,7 @@ def stack(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema=SCHEMA), *tables])
 
 
-def write_results(table: pl.DataFrame, path: Path) -> None:
+def write_results(table: pl.DataFrame, path: Path | IO[bytes]) -> None:
     """A whole number is written 8, and not 8.0."""
     write_csv(table.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0")), path)
 
@@ -146,7 +143,7 @@ def read_results(path: Path) -> pl.DataFrame:
     return read_csv(path, SCHEMA).match_to_schema(SCHEMA, missing_columns="insert")
 
 
-def write_csv(frame: pl.DataFrame, path: Path) -> None:
+def write_csv(frame: pl.DataFrame, path: Path | IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it, which `read_csv` takes off."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_FORMULA) & text.cast(pl.Float64, strict=False).is_null()

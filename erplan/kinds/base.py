@@ -37,10 +37,8 @@ class Kind(Generic[KindOptions, KindPrepared]):
     """The findings, tables and figures, from the output folder alone."""
     method: Callable[[KindOptions, Description], list[str]]
     """The method in words, as far as it is known. It needs no data."""
-    shells: Callable[[KindOptions], list[Table]] | None = None
-    """The tables, empty. It needs no data. A kind has this or `planned_shells`."""
-    planned_shells: Callable[[KindOptions, Description], list[Table]] | None = None
-    """As `shells`, but also given the labels and levels that the plan states for its data."""
+    shells: Callable[[KindOptions, Description], list[Table]]
+    """The tables, empty. It needs no data, and is given the labels and levels that the plan states."""
     together: Callable[[Sequence[View[KindOptions]]], Sequence[Table | Figure]] | None = None
     """What the report shows of all this kind's analyses side by side."""
     score: Callable[[KindOptions, Catalog, Path], pl.DataFrame] | None = None

@@ -39,8 +39,7 @@ class Entry:
 
     def __getitem__(self, statistic: str) -> float:
         """NaN where there is no value. A statistic that the term does not declare raises."""
-        if self.term.statistics:
-            self.term.require(statistic)
+        self.term.require(statistic)
         return (self.statistics or {}).get(statistic, math.nan)
 
     @property
@@ -63,9 +62,8 @@ class View(Generic[ViewOptions]):
         default_factory=dict, init=False
     )
 
-    def all(self, term: Term | str, **labels: str | float) -> list[Entry]:
+    def all(self, term: Term, **labels: str | float) -> list[Entry]:
         """A term's entries that have these labels, in the order of results.csv."""
-        term = Term(term, ()) if isinstance(term, str) else term
         names = tuple(labels)
         if (term, names) not in self._indexes:  # a large table asks thousands of times by the same labels
             index = self._indexes[term, names] = {}
@@ -73,12 +71,11 @@ class View(Generic[ViewOptions]):
                 index.setdefault(tuple(getattr(entry, name) for name in names), []).append(entry)
         return list(self._indexes[term, names].get(tuple(labels.values()), ()))
 
-    def one(self, term: Term | str, **labels: str | float) -> Entry:
+    def one(self, term: Term, **labels: str | float) -> Entry:
         """The first such entry, or one that is false and holds no values."""
-        term = Term(term, ()) if isinstance(term, str) else term
         return next(iter(self.all(term, **labels)), Entry(term))
 
-    def distinct(self, term: Term | str, label: str, **labels: str | float) -> list[str]:
+    def distinct(self, term: Term, label: str, **labels: str | float) -> list[str]:
         return list(dict.fromkeys(getattr(entry, label) for entry in self.all(term, **labels)))
 
     def within(self, **labels: str) -> "View[ViewOptions]":

@@ -138,11 +138,7 @@ def _section(output: Output, name: str) -> Section:
 
 def _shells(plan: Plan, name: str) -> list[Table]:
     options = plan.analyses[name]
-    kind = KINDS[options.kind]
-    if kind.planned_shells:
-        return kind.planned_shells(options, as_planned(plan, options))
-    assert kind.shells
-    return kind.shells(options)
+    return KINDS[options.kind].shells(options, as_planned(plan, options))
 
 
 def _with_contradictions(output: Output, chapters: Sequence[Chapter]) -> list[Chapter]:

@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 from pydantic import Field
-from scipy.special import expit
 
 from erplan.simulate.size import Patients
 
@@ -63,5 +62,5 @@ def repeated_measures_trial(
 
 def _chances(score: np.ndarray, remaining: np.ndarray, hazard: float) -> np.ndarray:
     """Chances of leaving that rise with the score, and whose mean among those who remain is the hazard."""
-    weight = expit(score)
+    weight = 1 / (1 + np.exp(-score))
     return hazard * weight / weight[remaining].mean() if remaining.any() else weight

@@ -9,6 +9,8 @@
 \item{...}{The plan's keys: \code{grade}, \code{covariates}, \code{time_varying}, \code{engineerings} and so on. In
   \code{dosing}, \code{episodes} and \code{labs}, \code{data} is a data frame. An ordered factor gives the order of the grades.}
 }
+\details{Of an episode under way the features know only that, unless \code{episodes} has
+  \code{grade_known_from_start = TRUE}. Every patient in \code{dosing}, \code{episodes} and \code{labs} must have a visit.}
 \value{A data frame (a tibble for a tibble) with a row for each visit, sorted by subject and time.}
 \examples{
 if (erplan_available()) {

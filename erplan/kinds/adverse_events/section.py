@@ -50,7 +50,7 @@ def method(options: AdverseEventsOptions, known: Description) -> list[str]:
     return SENTENCES.paragraphs("method", options=options, learners=learners, engineerings=engineerings)
 
 
-def shells(options: AdverseEventsOptions) -> list[Table]:
+def shells(options: AdverseEventsOptions, planned: Description) -> list[Table]:
     return [tables.performance_shell(), tables.alerts_shell(options)]
 
 

@@ -13,7 +13,7 @@ from erplan.kinds.exposure_response.hazards import HazardModel
 from erplan.kinds.exposure_response.observations import Observations, Scenario
 from erplan.kinds.exposure_response.standardisation import ResponseModel, responses, responses_at
 from erplan.plan.common import label
-from erplan.results import Results, Term
+from erplan.results import Place, Results, Term
 from erplan.trial.checked import levels_of
 
 MOST_COVARIATES = 20
@@ -95,12 +95,14 @@ class CovariateChange:
 
     def add(self, results: Results, method: str, term: Term, found: Estimate, confidence: float) -> None:
         statistics = found.tested(confidence)
+        place: Place
         if isinstance(self.reference, str):
-            place = {"level": self.value, "versus": self.reference}
+            place = {"level": str(self.value), "versus": self.reference}
         else:
-            place = {"at": self.value}
+            place = {"at": float(self.value)}
             statistics["reference"] = self.reference
-        results.add(method, term, statistics, variable=self.variable, reason=found.reason, **place)
+        place["variable"] = self.variable
+        results.add(method, term, statistics, reason=found.reason, **place)
 
     def _with(self, data: Observations, value: float | str) -> Scenario:
         """A number is in the first of its columns, and any second one marks it as missing."""

@@ -19,7 +19,7 @@ from erplan.kinds.exposure_response.hazards import HazardModel
 from erplan.kinds.exposure_response.intervals import wald_test
 from erplan.kinds.exposure_response.observations import Observations
 from erplan.models.design import Column, Design
-from erplan.results import Results
+from erplan.results import Place, Results
 from erplan.trial.checked import levels_of
 
 _FEWEST_ROWS = 5  # the mean of fewer has no variance to speak of
@@ -45,7 +45,7 @@ def add_dose_check(
     results.add(terms.ADJUSTED, terms.DOSE_CHECK, test)
     for level, weights in zip(others, c.T):
         observed = _observed_difference(data, doses[level], doses[lowest], weights)
-        place = {"arm": level, "versus": lowest}
+        place: Place = {"arm": level, "versus": lowest}
         results.add(terms.ADJUSTED, terms.OBSERVED_DIFFERENCE, observed.tested(confidence), **place)
         results.add(
             terms.ADJUSTED, terms.PREDICTED_DIFFERENCE, {"estimate": observed.value - gaps[level].value}, **place

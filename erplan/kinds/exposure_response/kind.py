@@ -21,6 +21,6 @@ KIND = Kind(
     analyse=_analyse,
     section=section.section,
     method=section.method,
-    planned_shells=section.shells,
+    shells=section.shells,
     together=together,
 )

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
 from erplan.kinds.repeated_measures.prepare import PreparedParameter, PreparedRepeatedMeasures
 from erplan.kinds.repeated_measures.responders import add_responders
 from erplan.kinds.repeated_measures.tipping import add_tipping_point
-from erplan.results import Results
+from erplan.results import Place, Results
 from erplan.terms import DIFFERENCE, MEAN, OVERLAP, PATIENTS
 from erplan.trial.checked import arm_chances, levels_of
 from erplan.trial.diagram_tests import add_diagram_tests
@@ -64,12 +65,13 @@ def _analysis_of(part: PreparedParameter, names: Sequence[str], methods: Methods
     return results
 
 
-def _add_structures(results: Results, method: str, tried: Sequence[Tried], **subgroup: str) -> None:
+def _add_structures(results: Results, method: str, tried: Sequence[Tried], **subgroup: Unpack[Place]) -> None:
     for one in tried:
         statistics: dict[str, float] = {"used": not one.reason}
         if not np.isnan(one.minus_2_log_likelihood) and not subgroup:
             statistics["minus_2_log_likelihood"] = one.minus_2_log_likelihood
-        results.add(method, terms.STRUCTURE, statistics, group=one.structure, reason=one.reason, **subgroup)
+        place: Place = {**subgroup, "group": one.structure}
+        results.add(method, terms.STRUCTURE, statistics, reason=one.reason, **place)
 
 
 def _add_estimates(results: Results, method: str, answers: Answers, cohort: Cohort, primary_visit: str) -> None:

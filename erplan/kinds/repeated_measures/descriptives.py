@@ -9,7 +9,7 @@ from erplan.kinds.repeated_measures import terms
 from erplan.kinds.repeated_measures.cohort import Cohort
 from erplan.kinds.repeated_measures.mixed_model import LeastSquaresMeans
 from erplan.kinds.repeated_measures.prepare import PreparedParameter
-from erplan.models.mixed.visit_layout import Patterns
+from erplan.models.mixed.visit_layout import VisitPatterns
 from erplan.results import Results
 
 
@@ -57,7 +57,7 @@ def add_residuals(results: Results, fit: LeastSquaresMeans, subjects: pl.Series)
     fitted = fit.data.means(fit.parameters.coefficients)
     residuals = fit.data.outcomes - fitted
     scaled = np.full(residuals.shape, np.nan)
-    patterns = Patterns.of(residuals)
+    patterns = VisitPatterns.of(residuals)
     for observed, members in zip(patterns.observed, patterns.members):
         c = np.linalg.cholesky(fit.parameters.covariance[np.ix_(observed, observed)])
         scaled[np.ix_(members, observed)] = np.linalg.solve(c, residuals[np.ix_(members, observed)].T).T

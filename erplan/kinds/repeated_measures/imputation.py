@@ -8,7 +8,7 @@ import numpy as np
 from erplan.kinds.repeated_measures import terms
 from erplan.kinds.repeated_measures.cohort import Cohort, Tried
 from erplan.models.mixed.mmrm import Attempt, Measurements, Mmrm, Parameters
-from erplan.models.mixed.visit_layout import Patterns
+from erplan.models.mixed.visit_layout import VisitPatterns
 from erplan.seeds import Seed
 
 
@@ -86,7 +86,7 @@ class Imputer:
         self._arms = len(cohort.arms)
         self._outcomes = cohort.course.outcomes[:, data.positions]
         self._is_missing = np.isnan(self._outcomes)
-        self._patterns = Patterns.of(self._outcomes)
+        self._patterns = VisitPatterns.of(self._outcomes)
         assumed = assumptions(cohort, method)[:, None]
         self._event = data.positions.searchsorted(cohort.course.event)
         is_after = np.arange(len(data.positions)) >= self._event[:, None]

@@ -27,7 +27,7 @@ KIND = Kind(
     analyse=_analyse,
     section=section.section,
     method=section.method,
-    planned_shells=section.shells,
+    shells=section.shells,
     together=sensitivity.together,
     recompute=_recompute,
 )

@@ -35,7 +35,7 @@ def method(options: SimulationOptions, known: Description) -> list[str]:
     return _SENTENCES.paragraphs("method", options=options)
 
 
-def shells(options: SimulationOptions) -> list[Table]:
+def shells(options: SimulationOptions, planned: Description) -> list[Table]:
     if options.design == "two_stage":
         cells = ["n xxx", *(_MEAN_SHELL for _ in _INTERVALS_TERMS)]
         return [shell(_INTERVALS_TITLE, _INTERVALS_COLUMNS, ["Interval"], cells)]

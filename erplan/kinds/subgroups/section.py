@@ -36,7 +36,7 @@ def method(options: SubgroupsOptions, known: Description) -> list[str]:
     return SENTENCES.paragraphs("method", options=options, methods=methods, confounded=confounded)
 
 
-def shells(options: SubgroupsOptions) -> list[Table]:
+def shells(options: SubgroupsOptions, planned: Description) -> list[Table]:
     names = [NAMES[name] for name in options.methods or options.METHODS]
     cells = [_ESTIMATE_SHELL, P_SHELL, _ESTIMATE_SHELL, _ESTIMATE_SHELL]
     columns = _methods_columns(options.confidence, several=len(names) > 1)

@@ -137,7 +137,7 @@ class Events(Keys):
     """The column with the term; or that with the organ class, then that with the term."""
     where: str | None = None
     """The events that count, as in `"TRTEMFL = 'Y'"`."""
-    overview: _OverviewKey = {}  # noqa: RUF012 (pydantic copies a default for each model)
+    overview: _OverviewKey = {}
     """The lines of an overview, each a name with its condition, as in `{ Serious = "AESER = 'Y'" }`."""
     grade: str | None = None
     """The column with each event's grade. Each patient is then counted at their worst."""

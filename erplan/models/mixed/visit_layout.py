@@ -14,14 +14,14 @@ from erplan.models.mixed.layout import Layout, Loadings
 
 
 @dataclass(frozen=True)
-class Patterns:
+class VisitPatterns:
     """`observed` says which visits each pattern has, and `of_patient` gives each patient's pattern."""
 
     observed: np.ndarray
     of_patient: np.ndarray
 
     @classmethod
-    def of(cls, outcomes: np.ndarray) -> "Patterns":
+    def of(cls, outcomes: np.ndarray) -> "VisitPatterns":
         return cls(*np.unique(~np.isnan(outcomes), axis=0, return_inverse=True))
 
     @cached_property
@@ -39,7 +39,7 @@ class VisitLayout(Layout):
     The coefficients are those of z's first covariate at each visit, of its second at each visit, and so on; then w's.
     """
 
-    def __init__(self, patterns: Patterns, counts: np.ndarray, sums: np.ndarray, by_visit: int) -> None:
+    def __init__(self, patterns: VisitPatterns, counts: np.ndarray, sums: np.ndarray, by_visit: int) -> None:
         super().__init__(patterns.loadings, counts)
         visits = patterns.observed.shape[1]
         z = slice(0, by_visit)
@@ -86,7 +86,7 @@ class PatientRows:
     """The rows d_i, from which come the layouts of the whole trial and of its resamples."""
 
     def __init__(self, by_visit: np.ndarray, common: np.ndarray, outcomes: np.ndarray) -> None:
-        self.patterns = Patterns.of(outcomes)
+        self.patterns = VisitPatterns.of(outcomes)
         self._by_visit = by_visit.shape[1]
         self._covariates = np.hstack([by_visit, common])
         self._is_observed = ~np.isnan(outcomes)
