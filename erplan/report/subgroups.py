@@ -37,8 +37,11 @@ def interaction_findings(view: View[Any]) -> list[str]:
         if test["p_value"] < 0.05:
             name = f"{view.title(test.variable)} for {test.arm}" if has_several_arms else view.title(test.variable)
             low.append(f"{name} ({p_equals(test['p_value'])})")
+    if len(tests) == 1:
+        (test,) = tests
+        return [f"The test of interaction with {view.title(test.variable)} gave {p_equals(test['p_value'])}."]
     outcome = f"these had p < 0.05: {'; '.join(low)}" if low else "none had p < 0.05"
-    return [f"Of {counted(len(tests), 'test')} of interaction with subgroups, {outcome}."]
+    return [f"Of {len(tests)} tests of interaction with subgroups, {outcome}."]
 
 
 def subgroup_blocks(

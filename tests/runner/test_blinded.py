@@ -210,3 +210,11 @@ def test_a_crossover_stays_a_crossover_with_the_concentrations_of_each_treatment
     assert 0.2 < (new["arm"] != frame["arm"]).mean() < 0.8
     assert not new.select("id", "arm", "hour").is_duplicated().any()
     assert ((new["conc"] > 0) == (new["arm"] == "B")).all()
+
+
+def test_a_dose_that_the_plan_does_not_name_moves_with_the_exposure(tmp_path):
+    trial = pl.read_csv(study(tmp_path / "study", effect=False).with_name("adsl.csv"))
+    keys = {"kind": "exposure_response", "exposure": "auc", "outcome": "y", "methods": "linear"}
+    plan = {"study": {"id": "x", "subject": "id"}, "dag": {"edges": ["dose -> auc -> y"]}, "analyses": {"a": keys}}
+    output = erplan.run(plan, tmp_path / "out", data={"trial": trial}, blinded=True, jobs=1)
+    assert "ran to its end" in output.findings["a"][0]

@@ -7,7 +7,7 @@ import polars as pl
 
 from erplan.data.table import DataTable
 from erplan.errors import Problem, Refusal, keyed, listed
-from erplan.kinds.exposure_response.options import ExposureResponseOptions
+from erplan.kinds.exposure_response.options import UNNAMED_DOSE, ExposureResponseOptions
 from erplan.trial.checked import levels_of
 
 MOST_DOSES = 20
@@ -145,7 +145,7 @@ def _placebo_without_a_dose(table: DataTable, values: np.ndarray) -> np.ndarray 
 
 def _has_a_dose(table: DataTable, rows: np.ndarray) -> bool:
     """Whether a column that is called "dose" is positive in any of these rows."""
-    named = [table.column(name) for name in table.own_columns if name.casefold() == "dose"]
+    named = [table.column(name) for name in table.own_columns if name.casefold() == UNNAMED_DOSE]
     return any(column.dtype.is_numeric() and (column.filter(rows) > 0).any() for column in named)
 
 

@@ -11,6 +11,7 @@ from erplan.plan.causal import CausalOptions
 from erplan.plan.common import Distinct, Keys, Listed, Numbers, Options, Positive
 
 NotNegative = Annotated[float, Field(ge=0)]
+UNNAMED_DOSE = "dose"  # without the key `dose`, a column of this name may still show that a zero is not placebo
 
 
 class Truth(Keys):
@@ -76,7 +77,7 @@ class ExposureResponseOptions(CausalOptions):
 
     @property
     def unblinding_columns(self) -> tuple[str, ...]:
-        return (self.exposure, *filter(None, [self.dose]))
+        return (self.exposure, self.dose or UNNAMED_DOSE)
 
     def other_metrics(self, dag: Dag, analyses: Iterable[Options]) -> list[str]:
         """The exposures of the plan's other analyses that measure the same thing as this one's."""

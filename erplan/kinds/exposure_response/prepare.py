@@ -103,7 +103,8 @@ def _trial(
         covariates=tuple(dict.fromkeys([*setting.covariates, *assignment.adjustment])),
         identification=replace(own, propensity=(*own.propensity, *assignment.confounders)),
     )
-    table = setting.population.everyone(of_patients=[*options.unblinding_columns, *with_the_doses.covariates])
+    causes = filter(None, [options.exposure, options.dose])
+    table = setting.population.everyone(of_patients=[*causes, *with_the_doses.covariates])
     landmark = None
     if options.outcome.time:
         table, landmark = at_risk_at_landmark(table, options, context.plan)
