@@ -12,7 +12,7 @@ visits["next"] = visits.groupby("id")["grade"].shift(-1)
 visits = visits.set_index("id").groupby("id").ffill()[visits["next"].notna().to_numpy()]
 x, y, patients = visits.drop(columns="next").fillna(visits.median()), visits["next"].astype(int), visits.index
 grids = [
-    (RandomForestClassifier(120, min_samples_leaf=3), {"min_samples_split": [10, 30, 90]}),
+    (RandomForestClassifier(60, min_samples_leaf=3), {"min_samples_split": [10, 30, 90]}),
     (XGBClassifier(max_depth=2, learning_rate=0.06, n_jobs=1), {"n_estimators": [30, 60, 100, 160]}),
 ]
 for train, test in GroupKFold(5).split(x, y, patients):

@@ -2,7 +2,7 @@
 
 # The terms to draw, in order of preference. `effect` falls back on its primary term.
 PLOTTED <- list(
-  effect = c("survival", "incidence_curve"), repeated_measures = "mean", concentration_qt = c("curve", "placebo_corrected"),
+  effect = c("survival", "incidence_curve"), repeated_measures = "mean", concentration_qt = "fitted_line",
   subgroups = "subgroup_effect", exposure_response = c("plotted_curve", "curve"), adverse_events = "log_loss",
   simulation = c("coverage", "auc")
 )
@@ -31,6 +31,7 @@ figure_of <- function(results, analysis, term) {
   varying <- Filter(function(column) length(unique(column)) > 1, rows[KEYS])
   rows$label <- if (length(varying)) joined(varying) else rows$method
   name <- gsub("_", " ", sub("_?curve$", "", sub("^plotted_", "", term)))
+  if (term == "fitted_line") name <- "placebo-corrected change in QTc, ms"
   list(rows = rows, shape = shape, title = analysis, name = if (nzchar(name)) name else "response", is_ratio = endsWith(term, "ratio"))
 }
 

@@ -117,6 +117,14 @@ def test_a_stored_run_and_lock_of_format_1_still_open(root):
     assert erplan.check(output.folder / "plan.toml").lock.amendments[0].reason
 
 
+def test_a_stored_run_and_lock_of_format_2_still_open(root):
+    output = erplan.Output.open(root / "tests" / "stored" / "format-2")
+    assert output.manifest.format == output.lock.format == 2 and "90% CI" in output.findings["change.robust"][0]
+    assert set(output.table.filter(term="difference")["visit"]) == {"Week 4", "Week 8"}
+    assert erplan.verify(output.folder) == []
+    assert erplan.check(output.folder / "plan.toml").lock.amendments[0].reaches == ("change.model", "change.robust")
+
+
 def test_findings_are_those_that_a_run_was_written_with(plan, run, root, monkeypatch):
     written = run(plan).output
     monkeypatch.setitem(KINDS, "effect", replace(KINDS["effect"], section=None))

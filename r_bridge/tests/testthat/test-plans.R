@@ -56,6 +56,26 @@ test_that("a factor's levels order the arms, and autoplot draws survfit's curves
   expect_equal(nrow(ggplot2::layer_data(ggplot2::autoplot(results, term = "hazard_ratio"), 3)), 12)
 })
 
+test_that("autoplot draws an MMRM's means by visit, and the line of QTc on concentration", {
+  arms <- list(treatment = "arm", control = "Placebo")
+  plan <- list(
+    study = list(id = "mixed", subject = "id"),
+    data = list(
+      visits = list(simulate = list(design = "repeated_measures", n = 40)),
+      ecgs = list(simulate = list(design = "concentration_qt", n = 24))
+    ),
+    analyses = list(
+      score = c(arms, kind = "repeated_measures", data = "visits", randomized = TRUE, outcome = "change", visit = "visit"),
+      qt = c(arms, kind = "concentration_qt", data = "ecgs", concentration = "conc", time = "hours", qtc = "qtcf",
+             baseline = "qtcf_baseline")
+    )
+  )
+  results <- run_quietly(plan)
+  estimates <- function(name) with(results$table, value[term == name & statistic == "estimate"])
+  expect_setequal(ggplot2::layer_data(ggplot2::autoplot(results, "score"))$y, estimates("mean"))
+  expect_equal(ggplot2::layer_data(ggplot2::autoplot(results, "qt"), 2)$y, estimates("fitted_line"))
+})
+
 test_that("what a plan cannot hold is refused in R's terms", {
   expect_error(check_plan(effect_plan(outcome = len ~ supp)), "`plan$analyses$growth$outcome` is of class formula", fixed = TRUE)
   expect_error(check_plan(effect_plan(where = quote(dose > 1))), "as text", class = "erplan_refusal")
