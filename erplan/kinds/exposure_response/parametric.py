@@ -101,6 +101,11 @@ class LogLinearModel(ParametricModel):
     def exposure_columns(self, scenario: Scenario) -> np.ndarray:
         return np.column_stack([np.ones(len(scenario.exposure)), self.data.in_doublings(scenario)])
 
+    @property
+    def is_identified(self) -> bool:
+        """Where all dosed rows have one outcome, a slope would come from the half events alone."""
+        return super().is_identified and np.ptp(self._y()[self.data.dosed]) > 0
+
     def is_defined_at(self, exposure: float) -> bool:
         return self.data.has_a_logarithm(exposure)
 

@@ -46,6 +46,12 @@ def test_a_category_without_events_leaves_the_slope_as_it_is_without_those_patie
     assert 0 < found("curve", "lower") < found("curve", "upper") < 1
 
 
+def test_without_events_among_the_dosed_there_is_no_slope_per_doubling(analysed, trial):
+    only_on_placebo = trial.with_columns(nausea=(pl.col("auc") == 0) & (pl.int_range(pl.len()) % 2 == 0))
+    found = analysed(only_on_placebo, EDGES, outcome="nausea", methods="log_linear")
+    assert found("fit", "identified") == 0 and "log-linear model is not identified" in found.findings
+
+
 def test_the_emax_model_and_its_aic_are_those_of_nls(analysed, trial):
     found = analysed(trial, EDGES, outcome="change", methods="emax")
     theirs = in_r(
