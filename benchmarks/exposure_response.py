@@ -107,7 +107,7 @@ if __name__ == "__main__":
     cells = [{"design": name} for name in DESIGNS]
     if given.part == "coverage":
         by_design = simulate(coverage, cells, given).group_by("design", maintain_order=True)
-        show(by_design.agg(100 * pl.all().mean(), se=100 * standard_error(pl.col("pointwise"))))
+        show(by_design.agg(pl.all().mean() * 100, se=100 * standard_error(pl.col("pointwise"))))
     elif given.part == "error":
         ours, theirs = (pl.col(name) / pl.col(name).mean() for name in ("adjusted", "xgboost"))
         ratio = (pl.col("adjusted").mean() / pl.col("xgboost").mean()).sqrt()

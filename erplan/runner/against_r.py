@@ -115,7 +115,7 @@ def verify_against_r(
         checked, changed = checked_again(output.folder, data=data, inputs=inputs)
         if changed:
             raise Refusal(*(f"{fault} R would not be given the run's own rows. Restore it." for fault in changed))
-        recomputed = recompute(checked)
+        recomputed = recompute(checked, output.table)
     if not recomputed:
         raise Refusal("This run has only exploratory analyses, which R does not recompute. Use --rerun to repeat them.")
     table = side_by_side(output.table, recomputed)

@@ -21,8 +21,8 @@ COLUMNS = pl.Schema(
 _COPIED_FROM_THE_PLAN = ("testing_order", "family")
 
 
-def recompute(checked: Checked) -> dict[str, Recomputed]:
-    """R's numbers for each analysis of a kind that has them, adjusted p values included."""
+def recompute(checked: Checked, table: pl.DataFrame) -> dict[str, Recomputed]:
+    """R's numbers for each analysis of a kind that has them, adjusted p values included. R never sees `table`."""
     found = {}
     for name, prepared in checked.prepared.items():
         options = checked.plan.analyses[name]
@@ -30,7 +30,7 @@ def recompute(checked: Checked) -> dict[str, Recomputed]:
         if in_r is not None:
             found[name] = in_r(options, prepared)
     for family in checked.families:
-        if all("p_value" in _r_row(member.analysis, member.hypothesis.key, found) for member in family.members):
+        if all(_has_a_p_value_in_r(member, found, table) for member in family.members):
             _add_adjusted_p_values(family, found)
     return found
 
@@ -95,6 +95,18 @@ def _why_unchecked(key: Key, statistic: str, in_r: Recomputed | None) -> str:
 
 def _r_row(analysis: str, key: Key, recomputed: Mapping[str, Recomputed]) -> dict[str, RNumber]:
     return recomputed[analysis].numbers.get(key, {}) if analysis in recomputed else {}
+
+
+def _has_a_p_value_in_r(member: Member, recomputed: Mapping[str, Recomputed], table: pl.DataFrame) -> bool:
+    """An arbitrary one does not count: that is one which erplan finds not estimable, and of which R has a doubt."""
+    key = member.hypothesis.key
+    theirs = _r_row(member.analysis, key, recomputed).get("p_value")
+    if theirs is None:
+        return False
+    if theirs.value is None or not theirs.doubt:
+        return True
+    is_its_row = [pl.col(name).eq_missing(label) for name, label in key._asdict().items()]
+    return table.filter(*is_its_row, analysis=member.analysis, statistic="p_value")["value"].count() > 0
 
 
 def _add_adjusted_p_values(family: CheckedFamily, recomputed: Mapping[str, Recomputed]) -> None:

@@ -28,7 +28,9 @@ joint_covariance <- function(fit) {
   }
   likelihood <- function(both) sum(dnbinom(fit$y, exp(-both[last]), mu = exp(c(x %*% both[-last]) + fit$offset), log = TRUE))
   hessian <- optimHess(c(b, -log(fit$theta)), likelihood, score, control = list(ndeps = rep(1e-4, last)))
-  solve(-hessian, tol = 1e-30)
+  # A rate of zero makes the Hessian singular, and its inverse noise. A slight ridge leaves the finite estimates alone.
+  ridge <- if (min(fitted(fit)) < 1e-7) 1e-8 * abs(diag(hessian)) + 1e-9 else rep(0, last)
+  solve(diag(ridge, last) - hessian, tol = 1e-30)
 }
 
 fit_count <- function(d, x) {
