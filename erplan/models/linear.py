@@ -64,8 +64,10 @@ def least_squares(design: Design, y: np.ndarray, robust: bool = False) -> Estima
 
     df = decomposition.df
     residuals = y - x @ b
-    residuals[np.abs(residuals) <= _ROUNDING * np.abs(y).max(initial=0)] = 0
-    if df == 0 or not residuals.any():
+    rounding_error = _ROUNDING * np.abs(y).max(initial=0)
+    residuals[np.abs(residuals) <= rounding_error] = 0
+    if df == 0 or not residuals.any():  # an exact fit has no standard errors to show that 1e-16 means zero
+        b[np.abs(x * b).max(axis=0, initial=0) <= rounding_error] = 0
         return Estimates(design.columns, b, np.full((p, p), np.nan), df, free)
     s_squared = residuals @ residuals / df
     if not robust:

@@ -11,12 +11,10 @@ from scipy.special import expit
 from erplan import Refusal, r
 
 TIME = {"time": "t", "event": "e = 1"}
+DEGENERATE = (10270, 10335, 10440, 10836, 10887, 10911)  # with separation, an exact fit, or a test without variance
 
 
-SEPARATED = (10270, 10335, 10440)  # trials in which R stops at an arbitrary number
-
-
-@pytest.mark.parametrize("seed", [*range(42), *SEPARATED])
+@pytest.mark.parametrize("seed", [*range(42), *DEGENERATE])
 def test_every_number_of_an_awkward_trial_agrees_with_r_and_its_intervals_are_possible(seed):
     table = awkward_trials.checked_in_r(seed)
     assert table.filter(~pl.col("agrees")).is_empty() and table["agrees"].any()

@@ -26,9 +26,9 @@ last_coefficient <- function(d, fit, last, others, stratified) {
   fit(d, unname(x[, kept, drop = FALSE]))
 }
 
-# A coefficient that runs to infinity has a model-based standard error in the thousands.
+# A coefficient that runs to infinity has a model-based standard error in the thousands, or is itself absurd.
 finite <- function(estimate, model_se, se = model_se) {
-  if (is.na(estimate) || is.na(model_se) || model_se > 300 || model_se == 0) return(c(estimate = NA, se = NA, df = Inf))
+  if (!isTRUE(abs(estimate) < 100 && model_se > 0 && model_se <= 300)) return(c(estimate = NA, se = NA, df = Inf))
   c(estimate = unname(estimate), se = unname(se), df = Inf)
 }
 

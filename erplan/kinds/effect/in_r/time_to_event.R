@@ -10,7 +10,8 @@ log_rank <- function(d) {
   strata <- survival::strata
   test <- survival::survdiff(survival::Surv(ranked(y), event) ~ arm + strata(block), d)
   excess <- rowSums(cbind(test$obs)) - rowSums(cbind(test$exp))
-  chi_square(test$chisq, qr(test$var)$rank, "survival", sign(round(unname(excess[length(excess)]), 10)))
+  df <- sum(eigen(test$var, symmetric = TRUE)$values > 1e-10)
+  chi_square(test$chisq, df, "survival", sign(round(unname(excess[length(excess)]), 10)))
 }
 
 is_followed_to <- function(curve, time) max(curve$time) >= time || min(curve$surv) == 0
