@@ -16,11 +16,13 @@ def arguments(description, replicates, parts):
     parser.add_argument("--replicates", type=int, default=replicates)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", default="", help="runs only the cells whose labels hold this text")
     return parser.parse_args()
 
 
 def simulate(trial, cells, given):
     """A frame of the rows that `trial(seed, **cell)` returns, for every cell and replicate."""
+    cells = [cell for cell in cells if given.only in str(cell)]
     tasks = [(cell, Seed(given.seed) / str(cell) / index) for index in range(given.replicates) for cell in cells]
     rows = Parallel(given.jobs)(delayed(_one)(trial, cell, seed) for cell, seed in tasks)
     return pl.DataFrame([row for found in rows for row in found], infer_schema_length=None)

@@ -27,10 +27,14 @@ class Posterior:
         self._residual_df = data.patients - 1 if data.is_repeated else max(len(y) - fit.edf.sum(), 1)
 
     def of_coefficients(self, labels: tuple[Label, ...], b: np.ndarray, unit: float) -> Estimates[Label]:
-        """`b` is in the outcome's own `unit`. For a Bernoulli outcome the covariance comes to A^-1."""
+        """`b` is in the outcome's own `unit`. For a Bernoulli outcome the covariance comes to A^-1.
+
+        That is itself estimated, through W, so it gets the residual degrees of freedom, as in SAS's GLIMMIX. With
+        normal limits the flat test is too liberal in a trial of 60 patients.
+        """
         fit = self._fit
         if self._corrected is None:
-            return Estimates(labels, b, fit.inverse)
+            return Estimates(labels, b, fit.inverse, self._residual_df)
         return self._estimates(labels, b, unit * fit.x @ fit.inverse, unit * fit.inverse)
 
     def sums_of_residuals(self, labels: tuple[Label, ...], c: np.ndarray, unit: float) -> Estimates[Label]:
