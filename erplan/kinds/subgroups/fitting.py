@@ -84,9 +84,8 @@ class MethodFits:
         return mean / (mean.sum() or 1)
 
     def importance_in_halves(self) -> list[np.ndarray]:
-        """In each judged sequence's fit on half of the folds, rounded up."""
-        half = (self.splits.folds + 1) // 2
-        return [self.fits[sequence, half].importance for sequence in self.judged]
+        """In each judged sequence's fit on half of the folds."""
+        return [self.fits[sequence, self.splits.half].importance for sequence in self.judged]
 
 
 def fit_methods(
@@ -123,4 +122,5 @@ def _run(
         patients.covariates.filter(places >= job.seen),
         seed / job.method / job.sequence / job.seen,
         save=job.seen == splits.folds,
+        is_brief=job.seen < splits.half,  # such a fit only ranks one fold, and no importance is taken from it
     )

@@ -25,10 +25,16 @@ class LearnerFit:
 
 
 def fit(
-    method: str, options: LearnerOptions, patients: Patients, new: pl.DataFrame, seed: Seed, save: bool = False
+    method: str,
+    options: LearnerOptions,
+    patients: Patients,
+    new: pl.DataFrame,
+    seed: Seed,
+    save: bool = False,
+    is_brief: bool = False,
 ) -> LearnerFit:
-    """Fit a method on some patients, and predict for the `new` ones. Only DeepRAB can be saved."""
-    model = _estimator(method, options, patients.horizon).set_params(random_state=seed.integer)
+    """Fit a method on some patients, and predict for the `new` ones. Only DeepRAB can be saved, or be brief."""
+    model = _estimator(method, options, patients.horizon, is_brief).set_params(random_state=seed.integer)
     if method == "causal_forest" and patients.horizon:  # it adjusts for censoring itself
         outcome = patients.outcome
         model.fit(patients.covariates, outcome.y, patients.treated, patients.propensity, event=outcome.event)
@@ -40,15 +46,16 @@ def fit(
     return LearnerFit(model.predict(new), model.feature_importances_, saved.getvalue() or None)
 
 
-def _estimator(method: str, options: LearnerOptions, horizon: float | None) -> "EffectEstimator":
+def _estimator(method: str, options: LearnerOptions, horizon: float | None, is_brief: bool) -> "EffectEstimator":
     from erplan.learners import forests, lasso, xgboost_ml
 
     match method:
         case "deeprab":
-            from erplan.learners.deeprab.estimator import DeepRAB
+            from erplan.learners.deeprab.estimator import BriefDeepRAB, DeepRAB
 
             bounds = (0, horizon) if horizon else None
-            return DeepRAB(options.procedure, options.grid_sample, options.device, bounds=bounds)
+            estimator = BriefDeepRAB if is_brief and options.procedure == "ensemble" else DeepRAB
+            return estimator(options.procedure, options.grid_sample, options.device, bounds=bounds)
         case "causal_forest" if horizon:
             return forests.CausalSurvivalForest(horizon, tune=options.tune_baselines)
         case "causal_forest":

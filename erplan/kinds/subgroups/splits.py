@@ -37,6 +37,11 @@ class Splits:
     def sequences(self) -> range:
         return range(len(self.deals) * self.folds)
 
+    @property
+    def half(self) -> int:
+        """Of the folds, rounded up."""
+        return (self.folds + 1) // 2
+
     def places(self, sequence: int) -> np.ndarray:
         """For each patient, the number of folds before theirs."""
         first_fold, deal = divmod(sequence, len(self.deals))

@@ -26,7 +26,7 @@ _NODES = 3
 _FOLDS, _REPEATS = 4, 4  # there is a network for each, which stops early on that fold
 _SHARE, _SHARE_SD = 0.25, 0.15  # the prior for the networks' share of the estimate
 # A large trial gets a shorter search. With many patients a longer one adds little, and with many markers it is slow.
-_SWEEPS, _SWEEPS_IF_LARGE = 22, 11
+_SWEEPS, _FEWER_SWEEPS = 22, 11
 _MANY_PATIENTS, _MANY_MARKERS = 4000, 100
 # An effect on a risk may be simpler on the log odds or on the risk itself. So the skip path is fitted on both scales.
 _UNLINKED_SHARE = 0.4
@@ -111,7 +111,7 @@ def fit_ensemble(sample: Sample, owners: np.ndarray, seed: int, device: str) -> 
     return model, model.importance(sample.x, owners, np.random.default_rng(seed))
 
 
-def fit_parts(original: Sample, seed: int, device: str) -> Parts:
+def fit_parts(original: Sample, seed: int, device: str, is_brief: bool = False) -> Parts:
     """The networks minimise the A-learning loss with the prognosis m taken out (Nie and Wager 2021),
 
     sum_i w_i (y_i - m(x_i) - (treated_i - propensity_i) (theta + f(x_i)))^2,
@@ -123,7 +123,7 @@ def fit_parts(original: Sample, seed: int, device: str) -> Parts:
     n = len(sample.y)
     rng = np.random.default_rng(seed)
 
-    skip, unlinked = _fit_skip_path(sample, rng)
+    skip, unlinked = _fit_skip_path(sample, rng, is_brief)
     positions = skip.ranks(sample.x)
     eta = skip.surface(positions)
     control, treated = skip.response(eta)
@@ -168,10 +168,11 @@ def fit_parts(original: Sample, seed: int, device: str) -> Parts:
     return Parts(skip_alone, networks_alone, share)
 
 
-def _fit_skip_path(sample: Sample, rng: np.random.Generator) -> tuple[OutcomeModel, Surface | None]:
+def _fit_skip_path(sample: Sample, rng: np.random.Generator, is_brief: bool) -> tuple[OutcomeModel, Surface | None]:
     """For a risk, also its fit without a link. The first is then shorter, to leave time for it."""
     patients, markers = sample.x.shape
-    sweeps = _SWEEPS_IF_LARGE if patients >= _MANY_PATIENTS or markers >= _MANY_MARKERS else _SWEEPS
+    is_large = patients >= _MANY_PATIENTS or markers >= _MANY_MARKERS
+    sweeps = _FEWER_SWEEPS if is_large or is_brief else _SWEEPS
     if not sample.bounds:
         return OutcomeModel.fit(sample, rng, sweeps), None
     skip = OutcomeModel.fit(sample, rng, 2 * sweeps // 3)

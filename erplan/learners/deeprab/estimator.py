@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from erplan.errors import Refusal
 from erplan.learners import storage
 from erplan.learners.base import EffectEstimator
-from erplan.learners.deeprab.ensemble import Ensemble, fit_ensemble
+from erplan.learners.deeprab.ensemble import Ensemble, fit_ensemble, fit_parts
 from erplan.learners.deeprab.published import Published, fit_published
 from erplan.learners.encoding import Encoder
 from erplan.learners.sample import Sample
@@ -78,3 +78,11 @@ class DeepRAB(EffectEstimator):
 
     def _predict(self, x: np.ndarray) -> np.ndarray:
         return self.model_.effect(x)
+
+
+class BriefDeepRAB(DeepRAB):
+    """The ensemble with a shorter search, and with no importances. It is for fits whose results are averaged."""
+
+    def _fit(self, sample: Sample, seed: int) -> np.ndarray:
+        self.model_ = fit_parts(replace(sample, bounds=self.bounds), seed, self.device, is_brief=True).average()
+        return np.zeros(self.n_features_in_)
