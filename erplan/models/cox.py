@@ -31,6 +31,8 @@ from erplan.models.risk_sets import RiskSets, rows_by_stratum
 
 Ties = Literal["efron", "breslow"]
 
+_NO_VARIANCE = 1e-10  # of the model's own variance
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -87,6 +89,13 @@ class Stratum:
         expected_events = at.r * self._over_events((g * at.dh)[:, None])[:, 0]
         return (self.x.T * expected_events) @ self.x - (at.xbar.T * (g * self._w)) @ at.xbar
 
+    def rounding_error(self, at: Moments) -> float:
+        """With entry times S0_e is a difference of two sums, so its relative error is up to eps sum_i r_i / S0_e.
+
+        That matters only as a coefficient runs to infinity, where it would otherwise pass for information.
+        """
+        return float(np.finfo(float).eps * at.r.sum() * np.abs(at.dh).sum()) if self.risk_sets.has_entry else 0.0
+
     def score_residuals(self, at: Moments) -> np.ndarray:
         """Each row's share of U: w_i (x_i - xbar) at its own event, less r_i sum_e a_ie (x_i - xbar_e) dH_e."""
         hazard = self._over_events(at.dh[:, None])
@@ -124,10 +133,15 @@ class CoxFit:
     def robust(self, patient: np.ndarray) -> Estimates[Column]:
         """With the sandwich covariance by patient. For recurrent events that is the model of Lin, Wei, Yang and Ying
         (2000).
+
+        With very few patients each one's residuals can add up to zero. What is left is then no variance.
         """
         if not self.strata:
             return self.coefficients
-        covariance = sandwich(self.coefficients.covariance, self.score_residuals(), patient)
+        by_model = self.coefficients.covariance
+        covariance = sandwich(by_model, self.score_residuals(), patient)
+        has_variance = covariance.diagonal() > _NO_VARIANCE * by_model.diagonal()
+        covariance *= np.outer(has_variance, has_variance)
         return replace(self.coefficients, covariance=covariance)
 
 
@@ -161,12 +175,14 @@ def fit_strata(design: Design, strata: Sequence[Stratum], ridge: float = 0.0) ->
         value = -ridge * (b @ b) / 2
         score = -ridge * b
         information = ridge * np.eye(size)
+        rounding_error = 0.0
         for stratum in strata:
             at = stratum.moments(b)
             value += at.log_likelihood
             score += stratum.score(at)
             information += stratum.information(at)
-        return LogLikelihood(value, score, information)
+            rounding_error += stratum.rounding_error(at)
+        return LogLikelihood(value, score, information, rounding_error)
 
     maximum = maximise(log_likelihood, np.zeros(size), design.columns)
     return CoxFit(maximum.coefficients, maximum.log_likelihood, strata, len(design.matrix))

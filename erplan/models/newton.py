@@ -20,11 +20,15 @@ _FREE = 1e3  # a direction is free if its information is within this factor of r
 
 @dataclass(frozen=True)
 class LogLikelihood:
-    """Its value at some coefficients, its gradient U there, and its negative Hessian I."""
+    """Its value at some coefficients, its gradient U there, and its negative Hessian I.
+
+    `rounding_error` is that of the value and of I, where a model loses more digits than a plain sum does.
+    """
 
     value: float
     score: np.ndarray
     information: np.ndarray
+    rounding_error: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,9 @@ def maximise(
                 break
             b = b + step
             current = trial
-            if expected_gain < max(tolerance, 1e-15 * abs(current.value)):  # or too small for its digits to show
-                return Maximum(_at_maximum(labels, b, current.information), current.value)
+            too_small_to_show = max(1e-15 * abs(current.value), current.rounding_error)
+            if expected_gain < max(tolerance, too_small_to_show):
+                return Maximum(_at_maximum(labels, b, current), current.value)
     size = len(start)
     return Maximum(Estimates(tuple(labels), b, np.zeros((size, size)), free=np.eye(size)), np.nan)
 
@@ -78,7 +83,7 @@ def maximise(
 def _newton_step(current: LogLikelihood, b: np.ndarray) -> np.ndarray:
     """I^-1 U, with I made positive definite so that the step leads uphill. No coefficient much more than doubles."""
     eigenvalues, eigenvectors = np.linalg.eigh(current.information)
-    curvature = np.maximum(np.abs(eigenvalues), _rounding_error(eigenvalues))
+    curvature = np.maximum(np.abs(eigenvalues), _rounding_error(eigenvalues, current))
     step = eigenvectors @ (current.score @ eigenvectors / curvature)
     longest_allowed = max(5, np.abs(b).max())
     return step / max(1, np.abs(step).max() / longest_allowed)
@@ -86,17 +91,18 @@ def _newton_step(current: LogLikelihood, b: np.ndarray) -> np.ndarray:
 
 def _is_no_worse(trial: LogLikelihood, current: LogLikelihood) -> bool:
     is_finite = np.isfinite(trial.value) and np.isfinite(trial.information).all()
-    return bool(is_finite and trial.value >= current.value - 1e-11 * (1 + abs(current.value)))
+    allowance = 1e-11 * (1 + abs(current.value)) + current.rounding_error
+    return bool(is_finite and trial.value >= current.value - allowance)
 
 
-def _at_maximum(labels: Sequence[Label], b: np.ndarray, information: np.ndarray) -> Estimates[Label]:
-    eigenvalues, eigenvectors = np.linalg.eigh(information)
-    is_free = eigenvalues < _FREE * _rounding_error(eigenvalues)
+def _at_maximum(labels: Sequence[Label], b: np.ndarray, current: LogLikelihood) -> Estimates[Label]:
+    eigenvalues, eigenvectors = np.linalg.eigh(current.information)
+    is_free = eigenvalues < _FREE * _rounding_error(eigenvalues, current)
     determined = eigenvectors[:, ~is_free]
     covariance = (determined / eigenvalues[~is_free]) @ determined.T
     return Estimates(tuple(labels), b, covariance, free=eigenvectors[:, is_free])
 
 
-def _rounding_error(eigenvalues: np.ndarray) -> float:
+def _rounding_error(eigenvalues: np.ndarray, current: LogLikelihood) -> float:
     """The least eigenvalue that can be told from zero, with room for the error of summing over patients."""
-    return max(1e-11, 1e-14 * np.abs(eigenvalues).max())
+    return max(1e-11, 1e-14 * np.abs(eigenvalues).max(), current.rounding_error)

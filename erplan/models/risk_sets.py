@@ -46,6 +46,7 @@ class RiskSets:
 
     def __init__(self, event_times: np.ndarray, time: np.ndarray, entry: np.ndarray | None = None) -> None:
         self.times = event_times
+        self.has_entry = entry is not None
         self._times_up_to_exit = event_times.searchsorted(time, side="right")
         self._times_up_to_entry = None if entry is None else event_times.searchsorted(entry, side="right")
 
