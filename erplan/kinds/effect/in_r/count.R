@@ -10,7 +10,7 @@ count_model <- function(formula, d) {
   moment_k <- sum((d$y - fitted(fit))^2 - d$y) / max(sum(fitted(fit)^2), 1e-6)
   if (moment_k < 1e-7) return(fit)
   fit <- MASS::glm.nb(formula, d, control = control, init.theta = 1 / moment_k)
-  if (fit$theta > 1e5 / max(1, 1e3 * moment_k)) stop("glm.nb did not converge")
+  if (!fit$converged || fit$theta > 1e5 / max(1, 1e3 * moment_k)) stop("glm.nb did not converge")
   fit
 }
 
