@@ -36,6 +36,12 @@ class Exhibit:
         return [self.planned_title, own]
 
     @property
+    def title_on_one_line(self) -> str:
+        *earlier, last = self.titles
+        sentences = [title if title.endswith((".", "?", "!")) else f"{title}." for title in earlier]
+        return " ".join([*sentences, last])
+
+    @property
     def notes(self) -> list[str]:
         own = self.content.notes if isinstance(self.content, Table) else [self.content.caption]
         return [note for note in (*self.footnotes, *own) if note]

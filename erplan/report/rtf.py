@@ -105,7 +105,7 @@ def _contents(exhibits: Sequence[Pages], title: Sequence[str]) -> str:
     indent = min(indent, PAGE_WIDTH // 3)
     right_margin = 8 * paging.letter_width(_TITLE_SIZE)
     letters = (PAGE_WIDTH - indent - right_margin) // paging.letter_width(_TITLE_SIZE)
-    titles = [". ".join(pages.exhibit.titles) for pages in exhibits]
+    titles = [pages.exhibit.title_on_one_line for pages in exhibits]
     heading = [*title, "Tables and figures"]
 
     breaks = []  # the entries that start a page of the contents
