@@ -2,9 +2,8 @@
 
 from erplan.kinds.repeated_measures import terms
 from erplan.report.comparisons import Quantity
-from erplan.terms import DIFFERENCE, MEAN
+from erplan.terms import DIFFERENCE
 
-LEAST_SQUARES_MEAN = Quantity(MEAN, "Least-squares mean", "value")
 DIFFERENCE_IN_MEANS = Quantity(DIFFERENCE, "Difference in means", "value", of="mean")
 RESPONDERS = Quantity(terms.RESPONDERS, "Responders", "percent")
 RESPONDER_DIFFERENCE = Quantity(terms.RESPONDER_DIFFERENCE, "Difference", "percent")
