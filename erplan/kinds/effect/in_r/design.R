@@ -29,7 +29,7 @@ last_coefficient <- function(d, fit, last, others, stratified) {
 # A coefficient that runs to infinity has a model-based standard error in the thousands, or is itself absurd.
 finite <- function(estimate, model_se, se = model_se) {
   if (!isTRUE(abs(estimate) < 100 && model_se > 0 && model_se <= 300)) return(c(estimate = NA, se = NA, df = Inf))
-  c(estimate = unname(estimate), se = if (se > 1e-5 * model_se) unname(se) else NA, df = Inf)
+  c(estimate = unname(estimate), se = if (isTRUE(se > 1e-5 * model_se)) unname(se) else NA, df = Inf)
 }
 
 # An arm against another, from one model of all the arms.
