@@ -38,9 +38,10 @@ class Cluster(Workers):
             raise ErplanError(f"No Dask scheduler answers at {address!r}. Start one, or check the address.") from None
         self._address = address
         self._latest_heartbeat = self._heartbeat() or 0.0
+        self._has_had_workers = self._latest_heartbeat > 0
         self._sign_of_life = time.monotonic()
         self._asked = time.monotonic()
-        if not self._latest_heartbeat:  # a queue such as Slurm's may take hours to start them
+        if not self._has_had_workers:  # a queue such as Slurm's may take hours to start them
             print(f"The Dask scheduler at {address!r} has no workers yet. Tasks will wait for one.", file=sys.stderr)
 
     def run(self, tasks: Tasks) -> Iterator[tuple[str, Any]]:
@@ -55,6 +56,7 @@ class Cluster(Workers):
             while not finishing.is_empty():
                 self._require_alive()
                 if finishing.has_ready():
+                    self._has_had_workers = True  # one may have come and gone between two questions
                     future = next(finishing)
                     yield keys[future], self._outcome(future)
                     self._sign_of_life = time.monotonic()
@@ -90,8 +92,11 @@ class Cluster(Workers):
             return
         heartbeat = self._heartbeat()
         self._asked = time.monotonic()
-        if heartbeat is not None and (heartbeat > self._latest_heartbeat or not self._latest_heartbeat):
+        if heartbeat is not None and heartbeat > self._latest_heartbeat:
             self._latest_heartbeat = heartbeat
+            self._has_had_workers = True
+            self._sign_of_life = time.monotonic()
+        elif heartbeat is not None and not self._has_had_workers:  # the first is waited for without limit
             self._sign_of_life = time.monotonic()
         if time.monotonic() - self._sign_of_life > PATIENCE:
             raise self._lost("its scheduler" if heartbeat is None else "all its workers")

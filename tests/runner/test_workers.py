@@ -14,6 +14,7 @@ from functools import partial
 
 import psutil
 import pytest
+from distributed import Client
 
 import erplan
 from erplan import r
@@ -75,14 +76,19 @@ def test_two_jobs_give_the_same_bytes_although_a_worker_is_killed(plan, expected
     assert (tmp_path / "results.csv").read_bytes() == expected
 
 
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def dask_worker(stack, folder, address):
+    return started(stack, "dask", "worker", address, "--no-nanny", "--nthreads", 1, *LOCAL, cwd=folder)
+
+
 def dask_cluster(stack, folder, workers):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address = f"tcp://127.0.0.1:{port}"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    scheduler = started(stack, "dask", "scheduler", "--port", port, *local, cwd=folder)
-    worker = ["dask", "worker", address, "--no-nanny", "--nthreads", 1, *local]
-    return address, scheduler, [started(stack, *worker, cwd=folder) for _ in range(workers)]
+    scheduler = started(stack, "dask", "scheduler", "--port", port, *LOCAL, cwd=folder)
+    return address, scheduler, [dask_worker(stack, folder, address) for _ in range(workers)]
 
 
 def test_dask_gives_the_same_bytes_although_a_worker_is_killed(plan, expected, tmp_path):
@@ -120,6 +126,25 @@ def test_a_lost_cluster_stops_the_run_with_a_clear_message_and_the_run_resumes(
     finished, nap = len(list((tmp_path / "out").glob(".unfinished/*.task"))), naps.append
     assert run(plan, tmp_path / "out", data={"trial": trial})("summary", "mean") == pytest.approx(trial["age"].mean())
     assert 0 < finished == 100 - len(naps)
+
+
+@pytest.mark.timeout(90)
+def test_a_worker_that_came_and_went_between_two_questions_is_known_to_be_lost(tmp_path, monkeypatch):
+    """A cluster that has no workers yet is waited for. One that has finished a task has had some."""
+    monkeypatch.setattr(cluster, "_BETWEEN_QUESTIONS", 3600)
+    with ExitStack() as stack:
+        address, _, _ = dask_cluster(stack, tmp_path, 0)
+        workers = stack.enter_context(closing(cluster.Cluster(address)))
+        worker = dask_worker(stack, tmp_path, address)
+        outcomes = workers.run({k: partial(time.sleep, 0.1) for k in range(100)})
+        next(outcomes)
+        worker.kill()
+        with Client(address, set_as_default=False) as onlooker:
+            wait_for(lambda: not onlooker.nthreads())
+        monkeypatch.setattr(cluster, "_BETWEEN_QUESTIONS", 0.1)
+        monkeypatch.setattr(cluster, "PATIENCE", 1)
+        with pytest.raises(erplan.ErplanError, match="has lost all its workers"):
+            list(outcomes)
 
 
 def test_a_worker_that_grows_is_replaced_without_a_warning_or_a_lost_task():
@@ -177,6 +202,7 @@ def test_an_r_error_and_a_killed_r_worker_are_clear_errors_and_r_starts_again():
         assert r.call('function(text) { warning("careful"); text }', text='"); quit() #') == ['"); quit() #']
 
 
+@pytest.mark.timeout(600)
 def test_two_installations_at_once_and_an_interrupted_one_leave_a_working_r_or_none(tmp_path, monkeypatch):
     monkeypatch.setenv("ERPLAN_CACHE", str(tmp_path))
     with ExitStack() as stack:
