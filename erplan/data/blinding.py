@@ -22,7 +22,7 @@ from erplan.plan.schema import Plan
 from erplan.seeds import Seed
 
 _MOST_LEVELS = 20  # as many as a comparison may have arms. A column with more is a measurement, and no flag or arm.
-# A patient without a row takes their arm from the subjects' data set, so that column must be shuffled to match.
+# A population may select on the arm in the subjects' data set, so that column is shuffled to match.
 _IN_ADSL = {"TRTP": "TRT01P", "TRTA": "TRT01A", "TRTPN": "TRT01PN", "TRTAN": "TRT01AN"}
 
 

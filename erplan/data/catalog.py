@@ -87,7 +87,8 @@ class Catalog:
         plan_names.require_one_name_each(self.plan, name, table.own_columns)
         table = table.with_aliases([*self._column_names, subject or ""])
         if self.shuffle and len(table):
-            table = table.with_columns(self.shuffle.applied(name, table.frame, subject))
+            shuffled = self.shuffle.applied(name, table.frame, subject)
+            table = replace(table.with_columns(shuffled), unshuffled=table.frame)
         if options.where:
             with keyed("where"):
                 table = table.filter(options.where)

@@ -117,6 +117,8 @@ class Roster:
         equals this one for every patient who has it, provided that all such columns agree on this patient too.
         """
         found = self.values(name, patients)
+        if found.has_nulls() and self.whole.unshuffled is not None:
+            return found.fill_null(self._stand_in_arms(name, patients))
         if found.has_nulls() and self.subjects is not None:
             everyone = self.subjects.subjects()
             known = columns.labels(self.values(name, everyone))
@@ -134,6 +136,15 @@ class Roster:
                 "data set of [study] subjects."
             )
         return found
+
+    def _stand_in_arms(self, name: str, patients: pl.Series) -> pl.Series:
+        """A shuffled arm equals no column that stayed as it was. So a blinded run asks only whether the real data
+        settle these patients' arms, and deals them the arms in turn.
+        """
+        subjects = None if self.subjects is None else _unshuffled(self.subjects)
+        replace(self, whole=_unshuffled(self.whole), subjects=subjects).arms(name, patients)
+        arms = self.values(name, self.patients).drop_nulls().unique().sort()
+        return arms.gather(pl.int_range(len(patients), eager=True) % len(arms))
 
     def _subjects_with(self, names: Iterable[str]) -> DataTable | None:
         if self.subjects is not None and _has(self.subjects, names):
@@ -178,6 +189,12 @@ def _has(table: DataTable, names: Iterable[str]) -> bool:
 
 def _before_any_condition(table: DataTable) -> DataTable:
     return replace(table, frame=table.unfiltered, rows=pl.int_range(1, len(table.unfiltered) + 1, eager=True))
+
+
+def _unshuffled(table: DataTable) -> DataTable:
+    if table.unshuffled is None:
+        return table
+    return replace(table, frame=table.frame.with_columns(table.unshuffled[table.rows - 1]), unshuffled=None)
 
 
 def _patients_of(table: DataTable) -> pl.Series:

@@ -32,6 +32,7 @@ class DataTable:
     numeric: frozenset[str] = frozenset()
     aliases: frozenset[str] = frozenset()
     decimal: str = "."  # of its file, for messages
+    unshuffled: pl.DataFrame | None = None  # in a blinded run, `unfiltered` as it really is
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, subject: str | None = None) -> "DataTable":

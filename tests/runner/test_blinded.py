@@ -203,6 +203,23 @@ def test_an_arm_under_another_name_follows_the_subjects_and_no_unlisted_arm_spre
     assert first.filter(pl.col("planned") != "Screen failure").rows() == second.rows() != visits.rows()
 
 
+@pytest.mark.parametrize("is_settled", [True, False])
+def test_a_patient_without_a_row_passes_a_blinded_run_only_if_the_real_data_give_their_arm(is_settled, plan_of, run):
+    subjects = pl.DataFrame({"id": range(40), "allotted": ["Placebo", "Active"] * 20})
+    visits = subjects.head(35).select("id", arm="allotted", y=pl.col("id").sin())
+    keys = {"data": "trial", "treatment": "arm", "control": "Placebo", "randomized": True, "outcome": "y"}
+    plan = plan_of("effect", subject="id", missing_outcome="exclude", **keys)
+    plan["study"]["subjects"] = "subjects"
+    plan["data"]["subjects"] = {}
+    data = {"trial": visits, "subjects": subjects if is_settled else subjects.drop("allotted")}
+    for blinded in (False, True):
+        if is_settled:
+            assert run(plan, data=data, blinded=blinded).output.manifest.analyses["a"].error is None
+        else:
+            with pytest.raises(Refusal, match="cannot be counted in an arm"):
+                run(plan, data=data, blinded=blinded)
+
+
 def test_a_crossover_stays_a_crossover_with_the_concentrations_of_each_treatment():
     rows = [(k, arm, hour, hour * (arm == "B") * (1 + k)) for k in range(40) for arm in "AB" for hour in (1, 2, 4)]
     frame = pl.DataFrame(rows, ["id", "arm", "hour", "conc"], orient="row").with_row_index()[1:]
