@@ -1,7 +1,8 @@
 """Times a study report's tables, from the command line to the finished files.
 
 `pilot` runs plans/cdisc_pilot.toml and the same tables from R's tern, in turn. It needs ../shared/data, and
-`erplan setup-r --verification --with r-tern`. `large` runs the tables of 10,000 patients with a million lab rows.
+`erplan setup-r --verification --with r-tern`. `large` runs the tables of 10,000 patients with a million lab rows, and
+`wide` does so with as many columns as the pilot has.
 """
 
 import argparse
@@ -80,6 +81,22 @@ def large(repeats):
     return [*rows, medians("verify --against-r, of the last", [verified()])]
 
 
+def wide(repeats):
+    """The lab rows get the other columns of the pilot's, which no table uses."""
+    write_large_trial(np.random.default_rng(0), 10_000, 10, 10)
+    adlb = pl.read_csv("adlb.csv")
+    pilots = pl.read_csv(SHARED / "cdisc_pilot" / "adlbc_alb_alt_creat.csv", infer_schema_length=None)
+    unused = pilots.drop(adlb.columns, strict=False)[:, : pilots.width - adlb.width]
+    adlb = adlb.hstack(unused.sample(len(adlb), with_replacement=True, seed=0))
+    adlb.write_csv("adlb.csv")
+    pyreadstat.write_xport(adlb, "adlb.xpt", file_format_version=5)
+    rows = []
+    for suffix in ("csv", "xpt"):
+        Path("plan.toml").write_text(LARGE_PLAN.replace("adlb.csv", f"adlb.{suffix}"))
+        rows.append(medians(f"{adlb.width} columns of {suffix}", [erplan("run", "plan.toml") for _ in range(repeats)]))
+    return rows
+
+
 def verified():
     return erplan("verify", "out", "--against-r", "--out", "r.csv")
 
@@ -122,10 +139,10 @@ def category(name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["pilot", "large"])
+    parser.add_argument("part", choices=["pilot", "large", "wide"])
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     if given.part == "pilot":
         os.environ.update(runtime.find().environment)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        show(pl.DataFrame({"pilot": pilot, "large": large}[given.part](given.repeats)))
+        show(pl.DataFrame({"pilot": pilot, "large": large, "wide": wide}[given.part](given.repeats)))

@@ -135,3 +135,11 @@ def test_a_file_of_no_events_gives_a_table_of_zeros(run, plan_of, tmp_path):
     )
     plan["data"]["ae"] = {"path": str(tmp_path / "ae.csv")}
     assert run(plan, data={"trial": {"id": [1, 2, 3]}})("summary", "n", variable="any event") == 0
+
+
+@pytest.mark.parametrize(("declared", "cause"), [(50, "more than the 50 rows"), (150, "100 of the 150 rows")])
+def test_a_transport_file_must_hold_the_rows_that_it_declares(read, tmp_path, declared, cause):
+    pyreadstat.write_xport(pl.DataFrame({"id": range(100)}), tmp_path / "t.xpt", file_format_version=8)
+    content = (tmp_path / "t.xpt").read_bytes().replace(b"%15d" % 100, b"%15d" % declared)
+    with pytest.raises(Refusal, match=cause):
+        read(content, "t.xpt")

@@ -10,6 +10,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
+from erplan.data.readers import sas
 from erplan.errors import Refusal
 
 DAY, MOMENT = datetime.date(2014, 1, 2), datetime.datetime(2014, 1, 2, 10, 30)
@@ -26,6 +27,18 @@ def test_sas_formats_say_which_numbers_are_dates(read, tmp_path):
     pyreadstat.write_xport(frame, tmp_path / "t.xpt", variable_format=formats)
     expected = [DAY] * len(dates) + [MOMENT] * len(moments) + [SAS_DAY] * len(numbers)
     assert read(None, "t.xpt", subject=False).frame.rows() == [tuple(expected), (None,) * len(expected)]
+
+
+@pytest.mark.parametrize("version", [5, 8])
+@pytest.mark.parametrize("size", [79, 80, 81, 160, 250])
+@pytest.mark.parametrize("names", [["word"], ["word", "x"]])
+def test_a_transport_file_gives_the_same_rows_in_blocks(read, tmp_path, monkeypatch, version, size, names):
+    """The first block ends in blank rows, and the second has no number."""
+    words = [None if k in (77, 78, 79) and size > 80 else f"word {k}" for k in range(size)]
+    frame = pl.DataFrame({"word": words, "x": [None if 0 < k < 160 else k + 0.5 for k in range(size)]}).select(names)
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=version)
+    monkeypatch.setattr(sas, "_ROWS_AT_ONCE", 80)
+    assert read(None, "t.xpt", subject=False).frame.equals(frame)
 
 
 def test_a_sas_time_is_in_seconds_and_may_pass_a_day_or_be_negative(read, tmp_path):

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +19,7 @@ from erplan.plan.data_set import DataSet
 # descriptions of variables and observations, with blanks to fill the last record (SAS technical paper TS-140).
 _RECORD = 80
 _LIBRARY_HEADER = 3 * _RECORD
+_ROWS_AT_ONCE = 500 * _RECORD  # so that a block is whole records
 _MEMBER_HEADER = re.compile(rb"HEADER RECORD\*{7}(?:MEMBER|MEMBV8)  HEADER RECORD!{7}")
 _MEMBER_NAME = re.compile(rb"SAS {5}(.{8,32}?)SASDATA")
 _OBSERVATIONS_HEADER = re.compile(rb"HEADER RECORD\*{7}OBS(?:  |V8)   HEADER RECORD!{7}(.{15})")
@@ -36,17 +38,37 @@ _DATE_FORMATS = re.compile(
 
 
 def read_transport(content: bytes, options: DataSet) -> Raw:
-    """readstat reads a second member as further rows, and takes a file that is cut short for a whole one."""
+    """readstat reads a second member as further rows, and takes a file that is cut short for a whole one.
+
+    pyreadstat makes a Python object of every cell, ten times the file's size. So it is given a block of rows at a time.
+    """
     import pyreadstat
 
     members = _members(content)
     if len(content) % _RECORD:
         raise _cut_short(f"its {len(content):,} bytes do not fill records of {_RECORD}")
     member = _chosen(members, options.member)
-    as_only_member = content if len(members) == 1 else content[:_LIBRARY_HEADER] + member
-    raw, about = _read(pyreadstat.read_xport, as_only_member, options)
-    _require_whole_rows(member, len(raw.frame), sum(about.variable_storage_width.values()))
-    return raw
+    rows_header = _OBSERVATIONS_HEADER.search(member)
+    if rows_header is None:
+        raise _cut_short("it ends before its first row")
+    first_row = rows_header.start() + _RECORD
+    description = content[:_LIBRARY_HEADER] + member[:first_row]
+    rows = member[first_row:]
+    empty, about = _read(pyreadstat.read_xport, description, options)
+    row_length = sum(about.variable_storage_width.values())
+    _require_whole_rows(rows, row_length)
+    declared = int(rows_header[1]) if rows_header[1].strip().isdigit() else 0  # only version 8 declares its rows
+    if declared:
+        rows = _declared_rows(rows, row_length, declared)
+
+    block = _ROWS_AT_ONCE * row_length
+    frames = [empty.frame]
+    for start in range(0, len(rows), block):
+        part, _ = _read(pyreadstat.read_xport, description + rows[start : start + block], options)
+        frames.append(part.frame)
+        if start + block < len(rows):  # readstat took any blank rows at the block's end for the file's padding
+            frames.append(empty.frame.clear(_ROWS_AT_ONCE - len(part.frame)))
+    return replace(empty, frame=pl.concat(frames))
 
 
 def read_sas7bdat(content: bytes, options: DataSet) -> Raw:
@@ -56,7 +78,7 @@ def read_sas7bdat(content: bytes, options: DataSet) -> Raw:
     return raw
 
 
-def _members(content: bytes) -> list[tuple[str, bytes]]:
+def _members(content: bytes) -> list[tuple[str, memoryview]]:
     """Each member's name and records."""
     first_bytes = np.frombuffer(content, np.uint8)[::_RECORD]
     candidates = np.flatnonzero(first_bytes == ord("H")) * _RECORD
@@ -72,11 +94,11 @@ def _members(content: bytes) -> list[tuple[str, bytes]]:
         if content.startswith(b"HEADER RECORD*******LIB", end - _LIBRARY_HEADER):  # two files, joined end to end
             end -= _LIBRARY_HEADER
         name = _MEMBER_NAME.match(content, start + 2 * _RECORD)
-        members.append((name[1].decode("latin-1").strip() if name else "", content[start:end]))
+        members.append((name[1].decode("latin-1").strip() if name else "", memoryview(content)[start:end]))
     return members
 
 
-def _chosen(members: list[tuple[str, bytes]], wanted: str | None) -> bytes:
+def _chosen(members: list[tuple[str, memoryview]], wanted: str | None) -> memoryview:
     fitting = [records for name, records in members if wanted is None or name.upper() == wanted.upper()]
     if len(fitting) != 1:
         names = listed(name for name, _ in members)
@@ -88,18 +110,22 @@ def _chosen(members: list[tuple[str, bytes]], wanted: str | None) -> bytes:
     return fitting[0]
 
 
-def _require_whole_rows(member: bytes, rows: int, row_length: int) -> None:
-    """Only blanks may follow the last row. Version 8 also declares its number of rows."""
-    header = _OBSERVATIONS_HEADER.search(member)
-    if header is None:
-        raise _cut_short("it ends before its first row")
-    observations_length = len(member) - header.start() - _RECORD
-    left_over = member[len(member) - observations_length % row_length :]
+def _require_whole_rows(rows: memoryview, row_length: int) -> None:
+    """Only blanks may follow the last row."""
+    whole_rows = len(rows) // row_length
+    left_over = bytes(rows[whole_rows * row_length :])
     if left_over.strip(b" \0") or len(left_over) >= _RECORD:
-        raise _cut_short(f"it ends within row {rows + 1}")
-    declared = int(header[1]) if header[1].strip().isdigit() else 0
-    if declared > observations_length // row_length:
-        raise _cut_short(f"it holds {rows} of the {declared} rows that it declares")
+        raise _cut_short(f"it ends within row {whole_rows + 1}")
+
+
+def _declared_rows(rows: memoryview, row_length: int, declared: int) -> memoryview:
+    """Without the blanks that follow, which readstat would take for further rows of a block."""
+    end = declared * row_length
+    if end > len(rows):
+        raise _cut_short(f"it holds {len(rows) // row_length} of the {declared} rows that it declares")
+    if bytes(rows[end:]).strip(b" \0"):
+        raise _cut_short(f"it holds more than the {declared} rows that it declares")
+    return rows[:end]
 
 
 def _cut_short(evidence: str) -> Refusal:
@@ -108,10 +134,13 @@ def _cut_short(evidence: str) -> Refusal:
 
 def _read(reader: Callable[..., Any], content: bytes, options: DataSet) -> tuple[Raw, Any]:
     """pyreadstat knows only some date formats, and wraps times at 24 hours, so it is asked for plain numbers."""
-    frame, about = reader(
-        io.BytesIO(content), output_format="polars", encoding=_for_iconv(options), disable_datetime_conversion=True
+    cells, about = reader(
+        io.BytesIO(content), output_format="dict", encoding=_for_iconv(options), disable_datetime_conversion=True
     )
-    columns = [_by_format(column, about.original_variable_types.get(column.name) or "") for column in frame]
+    columns = []
+    for name, values in cells.items():
+        dtype = pl.String if about.readstat_variable_types[name] == "string" else pl.Float64
+        columns.append(_by_format(pl.Series(name, values, dtype), about.original_variable_types.get(name) or ""))
     labels = {name: label for name, label in about.column_names_to_labels.items() if label}
     return Raw(pl.DataFrame(columns), labels), about
 
