@@ -18,7 +18,7 @@ from erplan.trial.checked import Cause, Trial
 
 IMPUTATIONS = 20  # enough where up to a fifth of the information is missing (White, Royston and Wood 2011)
 _CYCLES = 5  # through the incomplete confounders, where there are several
-_DONORS = 5
+_NEIGHBOURS = 5
 
 
 def completed(trial: Trial[Cause], cause: np.ndarray, seed: Seed) -> list[Trial[Cause]]:
@@ -72,26 +72,46 @@ def _filled(column: pl.Series, donors: np.ndarray) -> pl.Series:
 
 
 def _donors_of_a_number(column: pl.Series, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Predictive mean matching (Little 1988): one of the five patients whose predictions are nearest.
+    """A local residual draw (Schenker and Taylor 1996), rounded to the nearest value that some patient has.
 
-    Two things are predicted, each in units of its residual SD: the value, and its distance from the median. Where a
-    confounder acts in a U shape, only the second can be. The missing patients' predictions come from a bootstrap
-    sample, which carries the uncertainty of the regression.
+    Two things are predicted: the value v, and its distance |v - median|. Where a confounder acts in a U shape, only the
+    second can be. A neighbour is drawn from the five patients whose predictions are nearest, in units of the residual
+    SDs s_1 and s_2. With g_1 and g_2 as the patient's predictions less the neighbour's, the draw is
+
+        v_neighbour + (g_1 / s_1^2 + sign(v_neighbour - median) g_2 / s_2^2) / (1 / s_1^2 + 1 / s_2^2).
+
+    Without that shift it is predictive mean matching, which leaves confounding in the tails, where no neighbour is
+    near. The missing patients' predictions come from a bootstrap sample, which carries the regression's uncertainty.
     """
     from scipy.spatial import KDTree
 
     values = column.to_numpy()
+    median = np.nanmedian(values)
     observed = rng.permutation(np.flatnonzero(~np.isnan(values)))  # so that ties fall differently each time
     sample = rng.choice(observed, len(observed))
-    targets = np.column_stack([values, np.abs(values - np.nanmedian(values))])
+    targets = np.column_stack([values, np.abs(values - median)])
     predicted = x[observed] @ np.linalg.lstsq(x[observed], targets[observed])[0]
     wanted = x[np.isnan(values)] @ np.linalg.lstsq(x[sample], targets[sample])[0]
-    unit = np.maximum((targets[observed] - predicted).std(axis=0), 1e-3 * (values[observed].std() or 1))
+    s = np.maximum((targets[observed] - predicted).std(axis=0), 1e-3 * (values[observed].std() or 1))
+
+    neighbours = _neighbours(predicted / s, wanted / s, rng)
+    v = values[observed[neighbours]]
+    g_1, g_2 = (wanted - predicted[neighbours]).T
+    shifts = np.column_stack([g_1, np.sign(v - median) * g_2])
+    drawn = v + np.average(shifts, axis=1, weights=1 / s**2)
+    _, nearest = KDTree(values[observed, None]).query(drawn[:, None])
+    return observed[nearest]
+
+
+def _neighbours(points: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each row of `wanted`, the index of one of the five nearest points."""
+    from scipy.spatial import KDTree
+
     # With only categories to predict from, many patients tie. A slight jitter lets any of them be the nearest.
-    tree = KDTree(rng.normal(predicted / unit, 1e-6))
-    count = min(_DONORS, len(observed))
-    _, nearest = tree.query(rng.normal(wanted / unit, 1e-6), k=list(range(1, count + 1)))
-    return observed[nearest[np.arange(len(wanted)), rng.integers(count, size=len(wanted))]]
+    tree = KDTree(rng.normal(points, 1e-6))
+    count = min(_NEIGHBOURS, len(points))
+    _, nearest = tree.query(rng.normal(wanted, 1e-6), k=list(range(1, count + 1)))
+    return nearest[np.arange(len(wanted)), rng.integers(count, size=len(wanted))]
 
 
 def _donors_of_a_category(column: pl.Series, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
