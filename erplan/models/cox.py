@@ -24,14 +24,12 @@ from typing import Literal
 import numpy as np
 
 from erplan.inference.joint import Estimates
-from erplan.inference.sandwich import cluster_sums, sandwich
+from erplan.inference.sandwich import cluster_sums, robust_covariance
 from erplan.models.design import Column, Design
 from erplan.models.newton import LogLikelihood, maximise
 from erplan.models.risk_sets import RiskSets, rows_by_stratum
 
 Ties = Literal["efron", "breslow"]
-
-_NO_VARIANCE = 1e-10  # of the model's own variance
 
 
 @dataclass(frozen=True)
@@ -133,15 +131,10 @@ class CoxFit:
     def robust(self, patient: np.ndarray) -> Estimates[Column]:
         """With the sandwich covariance by patient. For recurrent events that is the model of Lin, Wei, Yang and Ying
         (2000).
-
-        With very few patients each one's residuals can add up to zero. What is left is then no variance.
         """
         if not self.strata:
             return self.coefficients
-        by_model = self.coefficients.covariance
-        covariance = sandwich(by_model, self.score_residuals(), patient)
-        has_variance = covariance.diagonal() > _NO_VARIANCE * by_model.diagonal()
-        covariance *= np.outer(has_variance, has_variance)
+        covariance = robust_covariance(self.coefficients.covariance, self.score_residuals(), patient)
         return replace(self.coefficients, covariance=covariance)
 
 

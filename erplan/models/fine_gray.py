@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from erplan.inference.joint import Estimates
-from erplan.inference.sandwich import cluster_sums, sandwich
+from erplan.inference.sandwich import cluster_sums, robust_covariance
 from erplan.models.cox import Moments, Stratum, fit_strata
 from erplan.models.design import Column, Design
 from erplan.models.kaplan_meier import KaplanMeier
@@ -54,7 +54,7 @@ def fine_gray(
     influence = fit.score_residuals()
     for stratum in parts:
         influence[stratum.rows] += _through_censoring(stratum, stratum.moments(fit.coefficients.values))
-    return replace(fit.coefficients, covariance=sandwich(fit.coefficients.covariance, influence))
+    return replace(fit.coefficients, covariance=robust_covariance(fit.coefficients.covariance, influence))
 
 
 def _through_censoring(stratum: Stratum, at: Moments) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from erplan.inference.joint import Estimates
-from erplan.inference.sandwich import sandwich
+from erplan.inference.sandwich import robust_covariance
 from erplan.models.design import Column, Design
 from erplan.models.newton import LogLikelihood, maximise
 
@@ -80,7 +80,7 @@ def logistic(
     assert fit.free is not None
     if robust:
         residuals = y - expit(x @ fit.values)
-        fit = replace(fit, covariance=sandwich(fit.covariance, x * residuals[:, None]))
+        fit = replace(fit, covariance=robust_covariance(fit.covariance, x * residuals[:, None]))
     signed = (2 * y - 1)[:, None] * (x @ maximum.coefficients.free)
     is_separated = (np.linalg.norm(signed, axis=1) > _NEGLIGIBLE) & maximum.converged
     return LogisticFit(fit, _distinct_directions(signed[is_separated]))

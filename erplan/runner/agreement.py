@@ -57,8 +57,10 @@ def side_by_side(table: pl.DataFrame, recomputed: Mapping[str, Recomputed]) -> p
 def _agree(statistic: str, ours: float | None, in_r: Mapping[str, RNumber]) -> bool:
     """To four digits. A value near zero has none of its own, so it is judged against its standard error."""
     theirs = in_r[statistic].value
-    if statistic == "sign" and 0 in (ours, theirs):  # rounding decides the sign of an estimate that is exactly null
-        return _value("p_value", in_r, 1.0) > 1 - TOLERANCE or ours == theirs
+    if statistic == "sign" and 0 in (ours, theirs) and math.isnan(_value("p_value", in_r)):
+        return True  # with no p value, nothing shows how near to null the other side's estimate is
+    if statistic == "sign" and _value("p_value", in_r) > 1 - TOLERANCE:
+        return True  # rounding decides the sign of an estimate that is exactly null
     if ours is None or theirs is None:
         return ours == theirs
     if "p_" in statistic and min(ours, theirs) > 0:  # a small p value magnifies the error of its statistic

@@ -11,7 +11,8 @@ from scipy.special import expit
 from erplan import Refusal, r
 
 TIME = {"time": "t", "event": "e = 1"}
-DEGENERATE = (10270, 10335, 10440, 10836, 10887, 10911, 11458, 11542)  # separation, an exact fit, or no variance
+# Trials with separation, an exact fit, no variance, or an estimate that is exactly null.
+DEGENERATE = (10270, 10335, 10440, 10836, 10887, 10911, 11458, 11542, 50033, 50244)
 
 
 @pytest.mark.parametrize("seed", [*range(42), *DEGENERATE])
