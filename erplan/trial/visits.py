@@ -48,12 +48,17 @@ def require_ordered_visits(table: DataTable, name: str, labels: Collection[str])
 
 
 def _by_their_numbers(labels: Collection[str]) -> list[str] | None:
-    """Labels that differ only in their numbers, none of which ever goes down: not 12/2025 and 01/2026."""
+    """Labels that differ only in their numbers, none of which ever goes down: not 12/2025 and 01/2026. But the days
+    begin again in each cycle, as from "Cycle 1 Day 15" to "Cycle 2 Day 1".
+    """
     if len({_wording(label) for label in labels}) > 1:
         return None
     ordered = sorted(labels, key=_numbers)
+    are_in_cycles = _wording(ordered[0])[0] in ("cycle", "c")
     for earlier, later in pairwise(map(_numbers, ordered)):
-        if earlier == later or any(a > b for a, b in zip(earlier, later)):
+        begins_a_cycle = are_in_cycles and earlier[:1] != later[:1]
+        goes_down = any(a > b for a, b in zip(earlier, later))
+        if earlier == later or (goes_down and not begins_a_cycle):
             return None
     return ordered
 

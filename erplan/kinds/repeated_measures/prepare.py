@@ -12,10 +12,11 @@ from erplan.data.population import Slice
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problem, Problems, Refusal, keyed, listed, nearest
 from erplan.kinds.repeated_measures import terms
+from erplan.kinds.repeated_measures.carried_forward import require_no_visit_of_copies, require_observed_values
 from erplan.kinds.repeated_measures.events import PatientCourses, read_course
 from erplan.kinds.repeated_measures.keys import check_keys, check_named_arms
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.kinds.repeated_measures.rows import VisitGrid, one_row_each, read_grid, require_observed_values
+from erplan.kinds.repeated_measures.rows import VisitGrid, one_row_each, read_grid
 from erplan.record import Step
 from erplan.seeds import Seed
 from erplan.terms import DIFFERENCE
@@ -100,6 +101,8 @@ def _part(one: Slice, options: RepeatedMeasuresOptions, setting: Setting, filter
         patients = one_row_each(rows, fixed)
         population = read_arms(patients, options, options.arms)
     problems.refuse()
+    with keyed("where"):
+        require_no_visit_of_copies(grid, options.primary_visit)
     with keyed("intercurrent_events"):
         course = read_course(patients, grid, options)
     if options.missing_outcome == "refuse" and not course.is_complete.all():

@@ -17,7 +17,6 @@ from erplan.precision import agree
 from erplan.trial.visits import ordered_visits, require_ordered_visits
 
 MOST_VISITS = 30  # an unstructured covariance then has 465 parameters
-_CARRIED_FORWARD = r"(?i)^[a-z]+OCF$"  # CDISC's LOCF, WOCF and BOCF: the last, worst or baseline observation
 
 
 @dataclass(frozen=True)
@@ -59,24 +58,6 @@ def read_grid(table: DataTable, options: RepeatedMeasuresOptions, covariates: Se
     outcomes = np.full((patient.max() + 1, len(visits)), np.nan)
     outcomes[patient[is_placed], visit[is_placed]] = y.to_numpy()[is_placed]
     return VisitGrid(tuple(visits), outcomes, patient, visit)
-
-
-def require_observed_values(table: DataTable, outcome: str, filters: Sequence[str]) -> None:
-    """A value that was carried forward is no observation. A filter that names its type and keeps it asks for it."""
-    if not letter_case.find("DTYPE", table.own_columns):
-        return
-    types = columns.labels(table.column("DTYPE"))
-    is_carried = (types.str.contains(_CARRIED_FORWARD) & table.column(outcome).is_not_null()).fill_null(False)
-    for name in types.filter(is_carried).unique(maintain_order=True):
-        who = table.who(is_carried & (types == name))
-        if not any(f"'{name}'" in condition for condition in filters):
-            raise Refusal(
-                f"Rows with DTYPE = '{name}' were carried forward for {who}. They would hide the dropout, and make "
-                "intervals too narrow. Keep observed rows with where = \"DTYPE = ''\"; or ask for these by name, with "
-                f"\"DTYPE IN ('', '{name}')\"."
-            )
-        message = f"As the plan asks, values carried forward ({name}) count as observed for {who}."
-        warnings.warn(message, ErplanWarning, stacklevel=2)
 
 
 def one_row_each(table: DataTable, fixed: dict[str, str]) -> DataTable:

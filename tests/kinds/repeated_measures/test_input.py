@@ -1,9 +1,15 @@
 """What is refused before any fit, and how visits are ordered."""
 
+from itertools import product
+
+import numpy as np
 import polars as pl
 import pytest
 
 import erplan
+from erplan.errors import recorded_warnings
+from erplan.kinds.repeated_measures.carried_forward import require_no_visit_of_copies
+from erplan.kinds.repeated_measures.rows import VisitGrid
 
 FIRST = pl.col("id") == "S0001"
 LATER = pl.col("week") > 4
@@ -37,6 +43,7 @@ def labelled(*labels):
         ),
         (changed("week", FIRST & LATER, None), {}, "'week' is missing for 1 patient"),
         (labelled("Day 10", "Week 2", "Month 1"), {}, "cannot be ordered"),
+        (labelled("Day 15 Cycle 1", "Day 1 Cycle 2", "Day 8 Cycle 2"), {}, "cannot be ordered"),
         (labelled("11/2025", "12/2025", "01/2026"), {}, "cannot be ordered"),
         (lambda rows: rows.with_columns(week=pl.int_range(pl.len())), {}, "more than 30 values"),
         (
@@ -79,6 +86,36 @@ def test_carried_forward_rows_are_used_when_a_filter_names_them(analysed, visits
     assert found.all("difference") == analysed(visits).all("difference") and "carried forward" in found.warnings
 
 
+def test_a_visit_that_repeats_each_patients_last_value_is_refused_unless_asked_for(analysed, visits):
+    last = visits.drop_nulls("change").sort("week").unique("id", keep="last")
+    rows = pl.concat([visits, last.with_columns(week=pl.col("week") * 0 + 99)])
+    with pytest.raises(erplan.Refusal, match=r"At the visit '99', .* carried forward"):
+        analysed(rows, primary_visit=12)
+    assert analysed(rows, where="week < 99").all("difference") == analysed(visits).all("difference")
+    assert "repeat earlier ones" in analysed(rows, primary_visit=99).warnings
+
+
+@pytest.mark.parametrize("name", ["advs_weight", "adlbc_alb_alt_creat"])
+def test_the_pilots_end_of_treatment_is_found_to_be_carried_forward(plan, shared_data, name):
+    rows = pl.read_csv(shared_data / "cdisc_pilot" / f"{name}.csv", infer_schema_length=None)
+    keys = {"subject": "USUBJID", "treatment": "TRTP", "outcome": "CHG", "visit": "AVISIT"}
+    for (code,), own in rows.group_by("PARAMCD"):
+        where = "ANL01FL = 'Y'" if code == "WEIGHT" else "AVISITN > 0"
+        with pytest.raises(erplan.Refusal, match="At the visit 'End of Treatment'"):
+            erplan.check(plan(where=where, **keys), data={"trial": own})
+
+
+def test_a_coarse_score_that_repeats_itself_by_chance_is_not_taken_for_carried_forward():
+    rng = np.random.default_rng(0)
+    for size, visits, noise in product([20, 60, 400, 5000], [2, 4, 10], [0.2, 0.5, 1]):
+        scores = (rng.normal(size=(size, 1)) + noise * rng.normal(size=(size, visits))).round().clip(-2, 2)
+        scores[:, :-1][rng.random((size, visits - 1)) < 0.2] = np.nan  # the last visit is the best attended
+        grid = VisitGrid(tuple(map(str, range(visits))), scores, np.arange(size), np.zeros(size))
+        with recorded_warnings() as warned:
+            require_no_visit_of_copies(grid, grid.visits[-1])
+        assert not warned
+
+
 @pytest.mark.parametrize(
     ("labels", "how"),
     [
@@ -86,6 +123,8 @@ def test_carried_forward_rows_are_used_when_a_filter_names_them(analysed, visits
         (["Week 2", "Week 12", "Week 104"], "alphabetical factor"),
         (["1 month", "3 months", "12 months"], "text"),
         (["Day -7", "Day -1", "Day 3"], "text"),
+        (["Cycle 1 Day 15", "Cycle 2 Day 1", "Cycle 10 Day 1"], "text"),
+        (["C1D8", "C1D15", "C2D1"], "text"),
         (["Start", "Middle", "End"], "factor"),
         (["Start", "Middle", "End"], "levels"),
         (["Start", "Middle", "End"], "twin"),
