@@ -50,7 +50,7 @@ class Imputed(ABC):
         self._to_means = self._rows @ self.ancova.pseudo_inverse
         self._slopes = np.tensordot(self._to_means, self.shifts, axes=1)
         self._free = self._movement(self.ancova, self._to_means, model.whole)
-        self._least_se = _ROUNDING * np.nanmax(np.abs(cohort.course.outcomes))
+        self._negligible = _ROUNDING * np.nanmax(np.abs(cohort.course.outcomes))
 
     def estimate(self, target: Target, further_deltas: np.ndarray | float = 0.0) -> Estimate:
         """With the plan's deltas, and any further ones for each arm."""
@@ -58,7 +58,10 @@ class Imputed(ABC):
         if target.visit not in self.columns or weights @ self._free[self.columns.index(target.visit)] @ weights > _FREE:
             return self.cohort.explained(Estimate.not_estimable(UNDETERMINED), target)
         found = self._estimate(weights, self.columns.index(target.visit), self.planned_deltas + further_deltas)
-        return found if found.se > self._least_se else Estimate(found.value, np.nan, reason=found.reason or NO_VARIANCE)
+        if found.se > self._negligible:
+            return found
+        value = 0.0 if abs(found.value) <= self._negligible else found.value  # no standard error shows 1e-15 to be zero
+        return Estimate(value, np.nan, reason=found.reason or NO_VARIANCE)
 
     def slope(self, target: Target) -> np.ndarray:
         """How much the estimate changes with each arm's delta."""
@@ -144,7 +147,7 @@ class MultipleImputation(Imputed):
         """sqrt(B / m): how much the estimate would vary with the seed."""
         values = self._means[:, :, self.columns.index(target.visit)] @ target.weights(self.cohort.arms)
         error = float(values.std(ddof=1) / np.sqrt(len(values)))
-        return error if error > self._least_se else 0.0
+        return error if error > self._negligible else 0.0
 
     def _estimate(self, weights: np.ndarray, column: int, deltas: np.ndarray) -> Estimate:
         values = (self._means[:, :, column] + self._slopes[:, column] @ deltas) @ weights

@@ -76,6 +76,13 @@ def test_at_the_tipping_point_the_limit_is_at_the_null(analysed, visits, keys):
     )
 
 
+def test_an_arm_that_is_wholly_imputed_from_the_reference_differs_from_it_by_exactly_zero(analysed, visits):
+    rows = visits.filter((pl.col("arm") == "Placebo") | (pl.col("week") < 12))
+    rows = rows.filter(pl.col("change").is_not_null().any().over("id"))
+    found = analysed(rows, methods="jump_to_reference", **JACKKNIFE)
+    assert found("difference", visit="12") == 0 == found("difference", "sign", visit="12")
+
+
 def test_there_is_no_tipping_point_without_a_conclusion_or_without_dropouts(analysed, visits, complete):
     keys = {"methods": "missing_at_random", "tipping_point": True, **RUBIN}
     assert "no conclusion to overturn" in analysed(visits, better="higher", **keys).reasons("tipping_point").pop()
