@@ -71,6 +71,7 @@ def prepare(options: ConcentrationQtOptions, context: Context) -> PreparedConcen
     problems.refuse()
     baseline = table.numbers(options.baseline)
     _require_one_row_each(table, arms, times, baseline)
+    _require_qtc_over_time(table, options, arms)
     ecgs = Ecgs(
         arms=tuple(levels_of(arms)),
         times=tuple(levels_of(times)),
@@ -167,6 +168,18 @@ def _heart_rate_change(table: DataTable, options: ConcentrationQtOptions) -> np.
         with keyed(key):
             rates.append(table.numbers(name).to_numpy())
     return rates[0] - rates[1]
+
+
+def _require_qtc_over_time(table: DataTable, options: ConcentrationQtOptions, arms: pl.Series) -> None:
+    """With `qtc` and `baseline` the wrong way round, any drug would look safe."""
+    rows = pl.DataFrame({"subject": table.subjects(), "arm": arms, "qtc": table.numbers(options.qtc)}).drop_nulls()
+    periods = rows.n_unique(["subject", "arm"])
+    if len(rows) >= 2 * periods > 0 and rows.n_unique() == periods:
+        message = (
+            f"{options.qtc!r} is the same at every time of each subject's treatment, as a baseline is. Name the QTc "
+            "after the dose as `qtc`, and that before it as `baseline`."
+        )
+        raise Refusal(Problem("qtc", message))
 
 
 def _require_one_row_each(table: DataTable, arms: pl.Series, times: pl.Series, baseline: pl.Series) -> None:

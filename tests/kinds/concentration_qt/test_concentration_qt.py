@@ -146,6 +146,7 @@ def test_a_placebo_without_any_qtc_leaves_the_effect_not_estimable(run, plan, st
     [
         (pl.col("qtcf") - pl.col("qtcf_baseline"), "qtc: 'qtcf' is outside 100 to 1000"),
         (pl.col("qtcf_baseline") / 1000, "multiply seconds by 1000"),
+        (pl.col("qtcf_baseline").alias("qtcf"), "the same at every time"),
         (pl.col("conc") - 1, "negative"),
         (pl.when(pl.col("arm") != "50 mg").then("conc"), "never above zero with '50 mg'"),
         (pl.col("hours").clip(1), "Average replicate ECGs"),
