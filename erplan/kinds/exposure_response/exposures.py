@@ -1,12 +1,13 @@
 """Reads the exposure and the dose, and tells placebo from an exposure that is below quantification."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from erplan.data.table import DataTable
-from erplan.errors import Problem, Refusal, keyed, listed
+from erplan.errors import ErplanWarning, Problem, Refusal, keyed, listed
 from erplan.kinds.exposure_response.options import UNNAMED_DOSE, ExposureResponseOptions
 from erplan.trial.checked import levels_of
 
@@ -56,7 +57,23 @@ def exposure_or_unknown(table: DataTable, options: ExposureResponseOptions) -> p
         return values
     dose = table.categories(options.dose)
     on_placebo = dose.is_in([level for level in levels_of(dose) if _names_placebo(level)]).fill_null(False)
+    values = values.set(_stands_for_nothing(values, on_placebo), 0.0)
     return values.set(on_placebo & values.is_null(), 0.0)
+
+
+def _stands_for_nothing(values: pl.Series, on_placebo: pl.Series) -> pl.Series:
+    """The rows on placebo that hold a stand-in for "below quantification", such as half of the limit.
+
+    It is the least of all exposures, and most of those on placebo. The level of a body's own substance would vary.
+    """
+    is_least = (on_placebo & (values > 0) & (values == values.min())).fill_null(False)
+    measured = (on_placebo & values.is_not_null()).sum()
+    if is_least.sum() < max(measured / 2, 2):
+        return pl.repeat(False, len(values), eager=True)
+    least = values.filter(is_least)[0]
+    message = f"On placebo {values.name!r} is mostly its least value, {least:g}, which is taken as no exposure."
+    warnings.warn(message, ErplanWarning, stacklevel=2)
+    return is_least
 
 
 def amount_of(level: str) -> float:

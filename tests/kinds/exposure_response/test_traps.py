@@ -79,6 +79,14 @@ def test_placebo_is_told_from_zero_exposure_or_else_erplan_asks(checked, labels,
         assert checked(frame, edges, **keys).prepared["a"].trial.cause.on_placebo.sum() == on_placebo
 
 
+def test_half_the_limit_of_quantification_on_placebo_is_no_exposure_but_a_level_that_varies_is_one(analysed):
+    frame = trial_of(3, 120, [0, 100, 200])
+    filled = analysed(frame.with_columns(pl.col("auc").clip(0.05)), PLAIN, dose="dose")
+    assert filled.limits("contrast") == analysed(frame, PLAIN, dose="dose").limits("contrast")
+    endogenous = analysed(frame.with_columns(pl.col("auc") + pl.col("weight").exp()), PLAIN, dose="dose")
+    assert [filled("analysed", "on_placebo"), endogenous("analysed", "on_placebo")] == [40, 0]
+
+
 def test_a_missing_exposure_is_zero_on_placebo_and_otherwise_refused_without_bad_advice(checked):
     frame = trial_of(3, 120, [0, 100, 200]).with_columns(pl.col("auc").replace(0, None))
     assert checked(frame, PLAIN, dose="dose").prepared["a"].trial.cause.on_placebo.sum() == 40
