@@ -1,6 +1,7 @@
 """Numbers as a report writes them."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
 
@@ -81,9 +82,19 @@ def series(words: Sequence[str]) -> str:
 
 
 def capitalised(text: str) -> str:
-    """For the start of a sentence. A word with a capital of its own (eGFR), or an abbreviation alone (os), stays."""
+    """For the start of a sentence. A word with a capital of its own (eGFR), an abbreviation alone (os), or a
+    column's name (cd420, pfs_days) stays.
+    """
     first_word = text.partition(" ")[0]
-    return text[:1].upper() + text[1:] if first_word.islower() and len(text) > 3 else text
+    is_a_word = first_word.islower() and not re.search(r"[\d_]", first_word)
+    return text[:1].upper() + text[1:] if is_a_word and len(text) > 3 else text
+
+
+def arm_name(label: str, opens: bool = False) -> str:
+    """A label that is only a code becomes "arm 1", since "a harm of 1" would read as a size."""
+    if not re.fullmatch(r"-?[\d.]+|true|false|Y|N", label):
+        return label
+    return f"Arm {label}" if opens else f"arm {label}"
 
 
 def counted(count: float, noun: str) -> str:
@@ -93,5 +104,5 @@ def counted(count: float, noun: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     writer.__name__: writer
-    for writer in (counted, estimate, fixed, level, number, p_equals, p_value, percent, series, short)
+    for writer in (arm_name, counted, estimate, fixed, level, number, p_equals, p_value, percent, series, short)
 }

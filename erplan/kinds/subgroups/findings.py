@@ -38,13 +38,6 @@ class Claims:
         return self.view.one(terms.HETEROGENEITY, method=self.view.first_method)
 
     @property
-    def active(self) -> str:
-        """The arm that is not control. A code such as 1 says nothing without its column."""
-        arm = self.test.arm
-        is_a_code = arm.isdigit() or arm in ("true", "false", "Y", "N")
-        return f"{self.view.title(self.view.options.treatment)} {arm}" if is_a_code else arm
-
-    @property
     def is_nominally_significant(self) -> bool:
         return self.test["p_value"] < terms.LEVEL
 
