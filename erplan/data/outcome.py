@@ -1,5 +1,6 @@
 """An analysis's outcome, read from its rows and checked."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from erplan.data import columns, expressions
 from erplan.data.population import without_a_row
 from erplan.data.table import DataTable
-from erplan.errors import Problem, Refusal, keyed, listed
+from erplan.errors import ErplanWarning, Problem, Refusal, keyed, listed
 from erplan.plan.causal import CausalOptions
 from erplan.plan.outcome import OutcomeSpec
 from erplan.precision import rounded, with_exact_ties
@@ -156,6 +157,7 @@ def _times(table: DataTable, spec: OutcomeSpec) -> Outcome:
     assert spec.time and spec.event and spec.stated_type
     time = _not_negative(table, spec.time)
     event = table.condition(spec.event).to_numpy()
+    _warn_of_censoring_as_the_event(table, spec.event, event)
     if spec.start:
         start, time = np.split(with_exact_ties(np.append(_not_negative(table, spec.start), time)), 2)
         _require_separate_intervals(table, start, time)
@@ -169,6 +171,20 @@ def _times(table: DataTable, spec: OutcomeSpec) -> Outcome:
             "came first."
         )
     return Outcome(spec.stated_type, with_exact_ties(time), event, competing)
+
+
+def _warn_of_censoring_as_the_event(table: DataTable, condition: str, event: np.ndarray) -> None:
+    """It is not refused, because a plan may mean it, as for the time to dropout."""
+    if {name.upper() for name in expressions.inputs(condition)} != {"CNSR"}:
+        return
+    (name, *_) = expressions.inputs(condition)
+    is_zero = (columns.labels(table.column(name)) == "0").to_numpy()
+    if event.any() and not (event & is_zero).any():
+        message = (
+            f"The event is {condition!r}, but in ADaM {name} is 0 at an event, and more where the time is censored. "
+            f"Unless the censored patients are meant, write {name} = 0."
+        )
+        warnings.warn(message, ErplanWarning, stacklevel=2)
 
 
 def _require_separate_intervals(table: DataTable, start: np.ndarray, time: np.ndarray) -> None:

@@ -51,7 +51,8 @@ class Operand:
             return self._nulls(pl.Boolean())
         if self.values.dtype != pl.Boolean:
             name = shown(self.node)
-            raise Refusal(f"{name} is not a condition, and no coding is guessed. Write a comparison, as in {name} = 1.")
+            example = f"{name} = 0" if name.upper() == "CNSR" else f"{name} = 1"  # ADaM codes the event as 0
+            raise Refusal(f"{name} is not a condition, and no coding is guessed. Write a comparison, as in {example}.")
         return self.values
 
     def as_numbers(self) -> pl.Series:

@@ -1,6 +1,7 @@
 """Checks that the arms can be compared as the plan asks. What the outcomes turn out to be refuses nothing."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -73,10 +74,23 @@ def _parts(options: EffectOptions, setting: Setting) -> list[Part]:
     for one in slices:
         with one.named_in_refusals():
             parts.append(_part(one, options, setting))
+    if options.visit:
+        parts = _after_the_baseline(parts)
     if len({part.trial.outcome.type for part in parts}) > 1:
         with keyed("outcome"):
             raise Refusal('It holds only 0 and 1 for some parameters or visits. State type = "continuous" in it.')
     return parts
+
+
+def _after_the_baseline(parts: list[Part]) -> list[Part]:
+    """Without a parameter's first visit, where a continuous outcome is zero for everyone there, as a change is."""
+    kept = []
+    for _, group in groupby(parts, lambda part: part.parameter):
+        first, *later = group
+        is_continuous = any(part.trial.outcome.type == "continuous" for part in later)
+        is_baseline = is_continuous and not first.trial.outcome.y.any()
+        kept += later if is_baseline else [first, *later]
+    return kept
 
 
 def _part(one: Slice, options: EffectOptions, setting: Setting) -> Part:

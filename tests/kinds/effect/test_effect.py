@@ -196,3 +196,24 @@ def test_a_subgroup_repeats_the_analysis_and_its_interaction_is_found(run, plan_
     alone = found("difference", analysis="women", method="adjusted", arm="High dose", versus="Placebo")
     assert found("subgroup_effect", arm="High dose", level="F") == pytest.approx(alone)
     assert found("interaction", "p_value", arm="High dose") < 0.001 < found("interaction", "p_value", arm="Low dose")
+
+
+def test_a_change_by_visit_leaves_out_the_baseline_where_it_is_zero(run, plan_of, trial):
+    later = trial.select("id", "arm", "change", week=4)
+    rows = pl.concat([later.with_columns(change=0.0, week=0), later])
+    keys = {"subject": "id", "treatment": "arm", "control": "Placebo", "randomized": True, "outcome": "change"}
+    found, alone = (run(plan_of("effect", visit="week", **keys), data={"trial": data}) for data in (rows, later))
+    assert found.table.equals(alone.table)
+
+
+@pytest.mark.parametrize(("event", "is_doubted"), [("CNSR = 0", False), ("CNSR = 1", True), ("cnsr > 0", True)])
+def test_adams_code_for_censoring_is_doubted_as_the_event(run, plan_of, trial, event, is_doubted):
+    keys = {"treatment": "arm", "control": "Placebo", "randomized": True, "outcome": {"time": "days", "event": event}}
+    found = run(plan_of("effect", **keys), data={"trial": trial.with_columns(CNSR=1 - pl.col("relapsed"))})
+    assert any("in ADaM" in warning for warning in found.output.manifest.warnings) == is_doubted
+
+
+def test_a_harm_names_arms_that_are_only_numbers_as_arms(run, plan_of, trial):
+    keys = {"treatment": "dose", "control": 0, "randomized": True, "outcome": "change", "better": "higher"}
+    findings = run(plan_of("effect", **keys), data={"trial": trial}).findings
+    assert f"so arm 0 did better: this is a significant harm of arm {trial['dose'].max():g}." in findings
