@@ -11,6 +11,7 @@ from erplan.models.newton import LogLikelihood, maximise
 
 _LOG_K = Column(" log dispersion")
 _LEAST_K = 1e-7  # less than this changes no standard error, and would lose the likelihood its digits
+_LEAST_GAIN = 1e-4  # in log likelihood; less is rounding, on the way down to k = 0
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ def negative_binomial(design: Design, y: np.ndarray, offset: np.ndarray) -> Coun
     The covariance is the inverse observed information of b and k together, as in SAS's GENMOD. R's glm.nb takes the
     expected information at a fixed k instead.
 
-    The score for k at zero is sum_i [(y_i - mu_i)^2 - y_i] / 2. Where that is not positive, the counts vary no more
-    than Poisson's do, the maximum is at k = 0, and the model is Poisson regression.
+    The score for k at zero is sum_i [(y_i - mu_i)^2 - y_i] / 2. Where that is not positive, there is a maximum at
+    k = 0, which is Poisson regression. One large count that is fitted closely can make it so, however much the others
+    vary. So a higher maximum is then sought from k = 1.
     """
     x = design.matrix
     size = x.shape[1]
@@ -35,11 +37,13 @@ def negative_binomial(design: Design, y: np.ndarray, offset: np.ndarray) -> Coun
     poisson = maximise(lambda b: _poisson(x, y, offset, b), start, design.columns)
     mu = np.exp(x @ poisson.coefficients.values + offset)
     moment_k = np.sum((y - mu) ** 2 - y) / max(mu @ mu, 1e-6)
-    if not poisson.converged or moment_k < _LEAST_K:
-        return CountFit(poisson.coefficients, Estimate(0.0, np.nan))
+    peaks_at_zero = poisson.converged and moment_k < _LEAST_K
 
-    start = np.append(poisson.coefficients.values, np.log(moment_k))
-    joint = maximise(lambda both: _negative_binomial(x, y, offset, both), start, (*design.columns, _LOG_K)).coefficients
+    start = np.append(poisson.coefficients.values, np.log(moment_k if moment_k >= _LEAST_K else 1))
+    maximum = maximise(lambda both: _negative_binomial(x, y, offset, both), start, (*design.columns, _LOG_K))
+    if peaks_at_zero and not maximum.log_likelihood > poisson.log_likelihood + _LEAST_GAIN:
+        return CountFit(poisson.coefficients, Estimate(0.0, np.nan))
+    joint = maximum.coefficients
     log_k = joint[_LOG_K]
     k = np.exp(log_k.value)
     return CountFit(joint.transformed(design.columns, np.eye(size, size + 1)), Estimate(k, k * log_k.se))

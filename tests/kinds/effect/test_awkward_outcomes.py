@@ -8,11 +8,12 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
+import erplan
 from erplan import Refusal, r
 
 TIME = {"time": "t", "event": "e = 1"}
 # Trials with separation, an exact fit, no variance, or an estimate that is exactly null.
-DEGENERATE = (10270, 10335, 10440, 10836, 10887, 10911, 11458, 11542, 50033, 50244)
+DEGENERATE = (10270, 10335, 10440, 10836, 10887, 10911, 11458, 11542, 50033, 50244, 51614)
 
 
 @pytest.mark.parametrize("seed", [*range(42), *DEGENERATE])
@@ -160,3 +161,16 @@ def test_each_parameter_and_visit_is_an_analysis_of_its_own_in_one_table(effect)
     assert found("difference", **last) == alone("difference") and found("difference", "testing_order", **last) == 2
     assert [found("patients", s, arm="1", **last) for s in ("population", "n")] == [15, 14]
     assert found.table["visit"].unique(maintain_order=True).to_list() == ["Week 2", "Week 12"]
+
+
+def test_one_large_count_that_is_fitted_closely_does_not_hide_the_dispersion(run, plan_of):
+    """The likelihood has a lower maximum at Poisson's model, whose standard error is a third smaller."""
+    y = [0, 3, 3, 0, 69, 2, 0, 0, 0, 0, 2, 0]
+    x = [0.5, -0.2, -0.5, -0.1, 3.2, -0.4, -0.6, -0.2, -0.7, -0.1, -0.7, -0.3]
+    data = {"trial": pl.DataFrame({"arm": ["A", "B"] * 6, "y": y, "x": x})}
+    keys = {"treatment": "arm", "control": "A", "randomized": True, "covariates": "x", "methods": "adjusted"}
+    found = run(plan_of("effect", outcome={"count": "y"}, **keys), data=data)
+    (theta,) = r.call("function(y, x) MASS::glm.nb(y ~ gl(2, 1, 12) + x)$theta", y=np.array(y), x=np.array(x))
+    assert found("dispersion") == pytest.approx(1 / theta, rel=1e-4) and found("dispersion") > 1
+    checked = erplan.verify_against_r(found.folder, data=data).table.filter(term="dispersion")
+    assert checked["agrees"].to_list() == [True, True]

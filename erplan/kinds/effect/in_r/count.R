@@ -2,13 +2,21 @@
 
 count_events <- function(d) sum(d$y)
 
-# Poisson regression, where the counts vary no more than Poisson's do.
+# Poisson regression, where no dispersion gives a higher likelihood. glm.nb cannot reach a dispersion of zero.
 count_model <- function(formula, d) {
   formula <- update(formula, . ~ . + offset(log(time_at_risk)))
   control <- glm.control(epsilon = 1e-11, maxit = 200)
   fit <- glm(formula, poisson, d, control = control)
   moment_k <- sum((d$y - fitted(fit))^2 - d$y) / max(sum(fitted(fit)^2), 1e-6)
-  if (moment_k < 1e-7) return(fit)
+  if (moment_k < 1e-7) {
+    # The likelihood peaks at zero, but may peak again. It is profiled at some dispersions, to see.
+    grid <- 2^(-5:4)
+    profile <- sapply(grid, function(k) {
+      tryCatch(logLik(glm(formula, MASS::negative.binomial(1 / k), d, control = control)), error = function(e) -Inf)
+    })
+    if (!any(profile > logLik(fit) + 1e-4, na.rm = TRUE)) return(fit)
+    moment_k <- grid[which.max(profile)]
+  }
   fit <- MASS::glm.nb(formula, d, control = control, init.theta = 1 / moment_k)
   if (!fit$converged || fit$theta > 1e5 / max(1, 1e3 * moment_k)) stop("glm.nb did not converge")
   fit
