@@ -30,6 +30,8 @@ _SWEEPS, _FEWER_SWEEPS = 22, 11
 _MANY_PATIENTS, _MANY_MARKERS = 4000, 100
 # An effect on a risk may be simpler on the log odds or on the risk itself. So the skip path is fitted on both scales.
 _UNLINKED_SHARE = 0.4
+# The skip path is judged on its own patients, so where it overfits a few events, it seems to need no help.
+_LEAST_SHARE_FOR_A_RISK = 0.2
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ def fit_parts(original: Sample, seed: int, device: str, is_brief: bool = False) 
     held_out_effect = level + (f * held_out).sum(axis=0) / _REPEATS
     skip_residuals = residuals - contrast * (skip_effect - theta)
     share = _share(skip_residuals, contrast * (held_out_effect - skip_effect), weights)
+    if sample.bounds:
+        share = max(share, _LEAST_SHARE_FOR_A_RISK)
 
     units = standard.scale_of_an_effect
     every_marker = np.arange(sample.x.shape[1])
@@ -176,7 +180,7 @@ def _fit_skip_path(sample: Sample, rng: np.random.Generator, is_brief: bool) -> 
     if not sample.bounds:
         return OutcomeModel.fit(sample, rng, sweeps), None
     skip = OutcomeModel.fit(sample, rng, 2 * sweeps // 3)
-    return skip, fit_without_a_link(sample, skip.ranks, sweeps, rng)
+    return skip, fit_without_a_link(sample, skip, sweeps, rng)
 
 
 def _between_arms(by_arm: np.ndarray) -> np.ndarray:

@@ -60,10 +60,11 @@ class OutcomeModel:
         return permutation_importance(change, owners)
 
 
-def fit_without_a_link(sample: Sample, ranks: Ranks, sweeps: int, rng: np.random.Generator) -> Surface:
-    """The expected outcome itself, in one stage: for a risk, a linear probability model."""
+def fit_without_a_link(sample: Sample, linked: OutcomeModel, sweeps: int, rng: np.random.Generator) -> Surface:
+    """A linear model of the risk itself, in one stage. The `linked` model's mean over the arms gives its weights."""
+    ranks = linked.ranks
     markers = BinnedMarkers(ranks(sample.x), ranks.bins, sample.treated)
-    working = reweighting.as_it_is(sample.y)
+    working = reweighting.linear_risk(sample.y, linked(sample.x).mean(axis=0))
     return _stage(markers, working, _balancing_weights(sample), [], sweeps, _PILOT_BURN_IN, rng)[0]
 
 

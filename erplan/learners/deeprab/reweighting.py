@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from erplan.learners.variance import relative_variances
 
 _LEAST_WEIGHT = 0.12  # times that of an average patient, so that no working response is far out
+_ADDED_VARIANCE = 0.25  # times the mean, which bounds the weights. With 1, the error was 1% higher.
 _EXTREME_RISK = 0.002
 _HUBER = 2.0  # SDs. Under normal noise this costs 1% in variance.
 _HUBER_HOLDS_UP_TO = 1000  # patients
@@ -53,6 +54,15 @@ def logistic(y: np.ndarray, eta: np.ndarray) -> Working:
     m = expit(eta)
     weights = np.maximum(m * (1 - m), _LEAST_WEIGHT * m.mean() * (1 - m.mean()))
     return Working(eta, eta + (y - m) / weights, weights)
+
+
+def linear_risk(y: np.ndarray, m: np.ndarray) -> Working:
+    """For a linear model of a risk that is about m: weights 1 / (v + mean(v) / 4), with the variance v = m (1 - m).
+
+    Unweighted, it would mistake the greater noise among patients at high risk for a change in their effect.
+    """
+    v = m * (1 - m)
+    return Working(np.zeros(len(y)), y, 1 / (v + _ADDED_VARIANCE * v.mean()))
 
 
 def log_odds(risk: np.ndarray) -> np.ndarray:
