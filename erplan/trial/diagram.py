@@ -13,6 +13,8 @@ from erplan.plan.causal import CausalOptions
 from erplan.plan.schema import Plan
 from erplan.trial.placing import Placer, outcome_name
 
+_ONE_MEASUREMENT = ("AVAL", "CHG", "PCHG")
+
 
 def identification(
     plan: Plan, dag: Dag | None, options: CausalOptions, locked: tuple[str, ...] | None = None
@@ -103,6 +105,10 @@ def _refuse_conditioning_on_the_ends(options: CausalOptions, lineage: Lineage, p
             if shared := lineage.sources([column]) & names:
                 origin = "is" if column in shared else f"is derived from {listed(sorted(shared))}, which is"
                 problems.add("covariates", f"{column!r} {origin} the {what}. It would distort the effect. Remove it.")
+    if (options.outcome.column or "").upper() in _ONE_MEASUREMENT:
+        for column in set(options.conditioning_columns) - ends["outcome"]:
+            if column.upper() in _ONE_MEASUREMENT:
+                problems.add("covariates", f"In ADaM, {column!r} is the outcome in another form. The baseline is BASE.")
 
 
 def _refuse_filters_on_the_outcome(

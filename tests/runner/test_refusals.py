@@ -29,6 +29,11 @@ def check(plan_of, trial):
         ({"covariates": ["high"], "source": {"derive": {"high": "auc > 10"}}}, "'high' is a consequence of treatment"),
         ({"covariates": ["age"], "source": {"derive": {"age": "auc"}}}, "would be overwritten"),
         ({"subgroups": ["high"], "source": {"derive": {"high": "auc > 10"}}}, "subgroups: 'high' is a consequence"),
+        (
+            {"outcome": "CHG", "covariates": "AVAL", "dag": None, "randomized": True}
+            | {"source": {"derive": {"CHG": "change", "AVAL": "baseline + change"}}},
+            "the outcome in another form",
+        ),
         ({"where": "change < 0"}, "selects on the outcome"),
         ({"where": "change < 0", "dag": None, "randomized": True}, "selects on the outcome"),
         ({"where": "days > 30"}, "consequence of the outcome"),
