@@ -8,6 +8,7 @@ import polars as pl
 
 from erplan.data import columns, covariate_types, expressions, letter_case, level_order
 from erplan.data.level_order import LevelOrder
+from erplan.data.missing_codes import undeclared_code
 from erplan.errors import Problems, Refusal, listed
 from erplan.record import Step
 
@@ -110,6 +111,14 @@ class DataTable:
         numbers = columns.as_numbers(self.column(name), self.rows, self.decimal)
         if numbers.is_infinite().any():
             raise Refusal(f"{name!r} is infinite for {self.who(numbers.is_infinite())}. Correct or exclude those rows.")
+        code = None if self.own_name(name) in self.numeric else undeclared_code(numbers)
+        if code is not None:
+            who = self.who(numbers.eq_missing(code))
+            raise Refusal(
+                f"{name!r} is {code} for {who}, far from its other values, so that seems to be a code for missing. "
+                f'Write recode = {{ {name} = {{ "{code}" = "" }} }} in the data set; or, if it is a measurement, list '
+                "the column under `numeric` there."
+            )
         return numbers
 
     def categories(self, name: str, declared: bool = False) -> pl.Series:

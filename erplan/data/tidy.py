@@ -59,10 +59,17 @@ def _without_missing_codes(text: pl.Series, codes: tuple[str, ...], decimal: str
 
 
 def _recoded(column: pl.Series, recode: dict[str, str], decimal: str) -> pl.Series:
-    """A number in a plan has a decimal point, and gets the mark of the cells among which it will stand."""
+    """A number in a plan has a decimal point, and gets the mark of the cells among which it will stand.
+
+    A whole number is also found where it is written as 99.0, as pandas does in a column with missing values.
+    """
     new = pl.Series(list(recode.values()), dtype=pl.String)
     new = new.str.replace(".", decimal, literal=True).zip_with(new.str.contains(columns.NUMBER), new)
-    return columns.trimmed(columns.labels(column).replace(list(recode), new))
+    labels = columns.labels(column)
+    whole = labels.str.replace(rf"^(-?\d+)[{decimal}]0+$", "$1")
+    is_found_as_whole = whole.is_in(list(recode)) & ~labels.is_in(list(recode))
+    labels = whole.zip_with(is_found_as_whole.fill_null(False), labels)
+    return columns.trimmed(labels.replace(list(recode), new))
 
 
 def _inferred(text: pl.Series, decimal: str, is_subject: bool) -> pl.Series:

@@ -49,7 +49,7 @@ class DataSet(Keys):
     categorical: Names = ()
     """Columns that are categories although they hold numbers."""
     numeric: Names = ()
-    """Columns that are quantities although they are named like a site, centre, region, country or stratum."""
+    """Columns that are quantities, although they are named like a site or a stratum, or hold a value such as -99."""
     levels: dict[str, Labels] = {}
     """Each category's levels in order, as in `{ AESEV = ["MILD", "MODERATE", "SEVERE"] }`. Other values are refused."""
     recode: dict[str, dict[str, Label]] = {}
