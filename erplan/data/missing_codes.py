@@ -1,8 +1,9 @@
-"""Finds a code for a missing value, such as -99, that would otherwise be analysed as a measurement."""
+"""Finds a code for a missing value, such as -99, that would otherwise be analysed as a value."""
 
 import polars as pl
 
 _CODES = [sign * (10.0**digits - 1) for sign in (1, -1) for digits in range(2, 8)]  # 99, -99, 999, and so on
+WORDS = ("NaN", "nan", "<NA>", "NULL")  # as programs write it. "None" and "N/A" are often real levels.
 _FEWEST_OTHERS = 10
 _FAR = 3  # times the range of the other values
 

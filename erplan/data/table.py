@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, covariate_types, expressions, letter_case, level_order
+from erplan.data import columns, covariate_types, expressions, letter_case, level_order, missing_codes
 from erplan.data.level_order import LevelOrder
-from erplan.data.missing_codes import undeclared_code
 from erplan.errors import Problems, Refusal, listed
 from erplan.record import Step
 
@@ -111,7 +110,7 @@ class DataTable:
         numbers = columns.as_numbers(self.column(name), self.rows, self.decimal)
         if numbers.is_infinite().any():
             raise Refusal(f"{name!r} is infinite for {self.who(numbers.is_infinite())}. Correct or exclude those rows.")
-        code = None if self.own_name(name) in self.numeric else undeclared_code(numbers)
+        code = None if self.own_name(name) in self.numeric else missing_codes.undeclared_code(numbers)
         if code is not None:
             who = self.who(numbers.eq_missing(code))
             raise Refusal(
@@ -129,7 +128,15 @@ class DataTable:
         """
         text = columns.labels(self.column(name))
         columns.require_one_spelling(text)
-        return text.cast(pl.Enum(self.level_order(name).arrange(columns.levels(text), declared)))
+        levels = columns.levels(text)
+        for word in missing_codes.WORDS:
+            if word in levels and word not in self.declared_levels(name):
+                raise Refusal(
+                    f"{name!r} is {word!r} for {self.who(text.eq_missing(word))}, which seems to mean missing. Write "
+                    f'recode = {{ {name} = {{ "{word}" = "" }} }} in the data set; or, if it is a level, list the '
+                    "column's `levels` there."
+                )
+        return text.cast(pl.Enum(self.level_order(name).arrange(levels, declared)))
 
     def level_order(self, name: str) -> LevelOrder:
         """The plan's order, a factor's, a numeric twin's, or else the natural one; `is_stated` tells which."""

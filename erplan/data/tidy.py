@@ -8,6 +8,8 @@ from erplan.errors import Problem, Problems, Refusal, listed
 from erplan.plan.data_set import DataSet
 
 _DIGITS_OF_A_DOUBLE = 15
+_THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_FEWEST_POINTS = 3
 _SPREADSHEET_ERROR = r"^#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|DATA!|ERROR!|#{2,})$"
 
 
@@ -79,6 +81,8 @@ def _inferred(text: pl.Series, decimal: str, is_subject: bool) -> pl.Series:
     with_points = _marks_swapped(text) if decimal == "," else text
     numbers = _all_as_numbers(with_points)
     if numbers is not None:
+        if not is_subject and decimal == ".":
+            _refuse_points_between_thousands(text, numbers)
         merges_patients = is_subject and not _reads_back(numbers, with_points)
         return with_points if _loses_digits(with_points) or merges_patients else numbers
     first = text.drop_nulls().head(1)
@@ -115,6 +119,24 @@ def _marks_swapped(text: pl.Series) -> pl.Series:
     swapped = text.str.replace_many([",", "."], [".", ","])
     is_number = swapped.str.contains(columns.NUMBER_LIKE) & ~text.str.contains(columns.DATE_LIKE)
     return swapped.zip_with(is_number.fill_null(False), text)
+
+
+def _refuse_points_between_thousands(text: pl.Series, numbers: pl.Series) -> None:
+    """As in 950 beside 1.707: each point has three digits after it, and most other numbers are in the hundreds."""
+    for part in (text.head(100), text):  # most columns of decimals show it at once
+        has_point = part.str.contains(".", literal=True)
+        pointed = part.filter(has_point)
+        if not pointed.str.contains(_THOUSANDS).all():
+            return
+    if len(pointed) < _FEWEST_POINTS:
+        return
+    others = numbers.filter(~has_point).abs()
+    if (others < 1000).all() and (others >= 100).sum() > len(others) / 2:
+        message = (
+            f"{text.name!r} holds {pointed[0]} beside numbers in the hundreds, so its points seem to mark thousands. "
+            'Remove them from the file; or, if the plan does not use that column, write decimal = ",".'
+        )
+        raise Refusal(Problem("decimal", message))
 
 
 def _reads_back(numbers: pl.Series, text: pl.Series) -> bool:

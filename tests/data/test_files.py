@@ -215,3 +215,17 @@ def test_a_label_survives_a_join_from_a_frame_in_memory(read):
     other = Raw(pl.DataFrame({"id": ["007", "008", "010"], "age": [1, 2, 3]}), {"age": "Age (years)"})
     table = read(CLEAN, others={"other": other}, join={"data": "other", "on": "id", "suffix": "_0"})
     assert table.titles == {"age_0": "Age (years)"}
+
+
+def test_points_that_mark_thousands_are_not_read_as_decimals(read):
+    def content(*cells):
+        return "id;x\n" + "".join(f"{k};{cell}\n" for k, cell in enumerate(cells))
+
+    with pytest.raises(Refusal, match=r"holds 1\.707 .* mark thousands"):
+        read(content("950", "1.707", "12.000", "", "870", "1.250"))
+    for decimals in (
+        ["1.707", "2.000", "1.250"],
+        ["1.333", "1.667", "2.333", "8", "12", "24"],
+        ["950", "1.707", "12.05", "1.25"],
+    ):
+        assert read(content(*decimals)).numbers("x").to_list() == list(map(float, decimals))

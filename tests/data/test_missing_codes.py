@@ -39,3 +39,12 @@ def test_an_undeclared_code_is_refused_and_each_remedy_works(read, source, value
 )
 def test_a_row_of_nines_that_could_be_a_measurement_is_one(read, values):
     assert read(as_csv(values)).numbers("x").to_list() == values
+
+
+@pytest.mark.parametrize("word", ["NaN", "nan", "<NA>", "NULL"])
+def test_a_programs_word_for_missing_is_no_level_unless_the_plan_lists_it(read, word):
+    content = f"id,arm\n1,A\n2,{word}\n3,B\n"
+    with pytest.raises(Refusal, match=f"'arm' is '{word}' for 1 patient"):
+        read(content).categories("arm")
+    assert read(content, recode={"arm": {word: ""}}).categories("arm").to_list() == ["A", None, "B"]
+    assert read(content, levels={"arm": ["A", "B", word]}).categories("arm").to_list() == ["A", word, "B"]
