@@ -175,9 +175,10 @@ def _times(table: DataTable, spec: OutcomeSpec) -> Outcome:
 
 def _warn_of_censoring_as_the_event(table: DataTable, condition: str, event: np.ndarray) -> None:
     """It is not refused, because a plan may mean it, as for the time to dropout."""
-    if {name.upper() for name in expressions.inputs(condition)} != {"CNSR"}:
+    inputs = expressions.inputs(condition)
+    if {name.upper() for name in inputs} != {"CNSR"}:
         return
-    (name, *_) = expressions.inputs(condition)
+    name, *_ = inputs
     is_zero = (columns.labels(table.column(name)) == "0").to_numpy()
     if event.any() and not (event & is_zero).any():
         message = (

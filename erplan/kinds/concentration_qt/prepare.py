@@ -71,7 +71,8 @@ def prepare(options: ConcentrationQtOptions, context: Context) -> PreparedConcen
     problems.refuse()
     baseline = table.numbers(options.baseline)
     _require_one_row_each(table, arms, times, baseline)
-    _require_qtc_over_time(table, options, arms)
+    qtc = table.numbers(options.qtc)
+    _require_qtc_over_time(table, arms, qtc)
     ecgs = Ecgs(
         arms=tuple(levels_of(arms)),
         times=tuple(levels_of(times)),
@@ -81,7 +82,7 @@ def prepare(options: ConcentrationQtOptions, context: Context) -> PreparedConcen
         time=times.to_physical().to_numpy().astype(int),
         concentration=concentration,
         baseline=baseline.to_numpy(),
-        change=(table.numbers(options.qtc) - baseline).to_numpy(),
+        change=(qtc - baseline).to_numpy(),
         heart_rate_change=heart_rate_change,
     )
     if not ecgs.is_complete.any():
@@ -170,13 +171,13 @@ def _heart_rate_change(table: DataTable, options: ConcentrationQtOptions) -> np.
     return rates[0] - rates[1]
 
 
-def _require_qtc_over_time(table: DataTable, options: ConcentrationQtOptions, arms: pl.Series) -> None:
+def _require_qtc_over_time(table: DataTable, arms: pl.Series, qtc: pl.Series) -> None:
     """With `qtc` and `baseline` the wrong way round, any drug would look safe."""
-    rows = pl.DataFrame({"subject": table.subjects(), "arm": arms, "qtc": table.numbers(options.qtc)}).drop_nulls()
+    rows = pl.DataFrame({"subject": table.subjects(), "arm": arms, "qtc": qtc}).drop_nulls()
     periods = rows.n_unique(["subject", "arm"])
     if len(rows) >= 2 * periods > 0 and rows.n_unique() == periods:
         message = (
-            f"{options.qtc!r} is the same at every time of each subject's treatment, as a baseline is. Name the QTc "
+            f"{qtc.name!r} is the same at every time of each subject's treatment, as a baseline is. Name the QTc "
             "after the dose as `qtc`, and that before it as `baseline`."
         )
         raise Refusal(Problem("qtc", message))

@@ -43,13 +43,13 @@ def require_no_visit_of_copies(grid: VisitGrid, primary_visit: str | None) -> No
     It has more patients than the visit before it, and next to none of them has a value that is new for that patient. A
     coarse score repeats itself by chance, so the visit before sets how many new values to expect.
     """
-    observed = ~np.isnan(grid.outcomes)
-    held = [j for j in range(len(grid.visits)) if observed[:, j].any()]
-    for before, j in pairwise(held):
+    patients = np.sum(~np.isnan(grid.outcomes), axis=0)
+    for before, j in pairwise(np.flatnonzero(patients).tolist()):
+        if patients[j] <= patients[before]:
+            continue
         is_new = _is_new(grid.outcomes, j)
-        expected = len(is_new) * _is_new(grid.outcomes, before).mean()
-        has_more_patients = observed[:, j].sum() > observed[:, before].sum()
-        if not (has_more_patients and expected >= _LEAST_EXPECTED and is_new.sum() <= _MOST_NEW * expected):
+        expected = patients[j] * _is_new(grid.outcomes, before).mean()
+        if expected < _LEAST_EXPECTED or is_new.sum() > _MOST_NEW * expected:
             continue
         visit = grid.visits[j]
         if visit != primary_visit:
