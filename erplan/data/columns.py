@@ -5,6 +5,7 @@ import unicodedata
 
 import polars as pl
 
+from erplan.data import remedies
 from erplan.errors import Refusal
 from erplan.precision import SIGNIFICANT_DIGITS
 
@@ -157,5 +158,5 @@ def require_one_spelling(column: pl.Series) -> None:
     usual, other, *_ = sorted(variants, key=lambda label: -(column == label).sum())
     raise Refusal(
         f"{column.name!r} holds both {usual!r} and {other!r}, which would count as different values. In the data set, "
-        f'write recode = {{ "{column.name}" = {{ "{other}" = "{usual}" }} }}, or give them distinct names there.'
+        f"write {remedies.recode(column.name, other, usual)}, or give them distinct names there."
     )

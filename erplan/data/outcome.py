@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, expressions
+from erplan.data import columns, expressions, remedies
 from erplan.data.population import without_a_row
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problem, Refusal, keyed, listed
@@ -136,7 +136,7 @@ def _value_or_event(table: DataTable, spec: OutcomeSpec) -> Outcome:
     if spec.type == "binary" and not is_zero_or_one.all():
         raise Refusal(
             f"{spec.column!r} is neither 0 nor 1 for {table.who(~is_zero_or_one)}, and no coding is guessed. Say which "
-            f'is the event, as in outcome = {{ event = "{spec.column} = {y.max():g}" }}.'
+            f"is the event, as in {remedies.event(values.name, y.max())}."
         )
     return Outcome(spec.stated_type or ("binary" if is_zero_or_one.all() else "continuous"), y)
 
@@ -148,7 +148,7 @@ def _numbers_and_no_labels(table: DataTable, name: str) -> pl.Series:
         if 0 < len(values) <= 12:
             raise Refusal(
                 f"{name!r} holds {listed(values)}, and no coding is guessed. Say which is the event, as in "
-                f"outcome = {{ event = \"{name} = '{values[-1]}'\" }}."
+                f"{remedies.event(name, values[-1])}."
             )
     return table.numbers(name)
 

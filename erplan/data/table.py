@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, covariate_types, expressions, letter_case, level_order, missing_codes
+from erplan.data import columns, covariate_types, expressions, letter_case, level_order, missing_codes, remedies
 from erplan.data.level_order import LevelOrder
 from erplan.errors import Problems, Refusal, listed
 from erplan.record import Step
@@ -115,8 +115,8 @@ class DataTable:
             who = self.who(numbers.eq_missing(code))
             raise Refusal(
                 f"{name!r} is {code} for {who}, far from its other values, so that seems to be a code for missing. "
-                f'Write recode = {{ {name} = {{ "{code}" = "" }} }} in the data set; or, if it is a measurement, list '
-                "the column under `numeric` there."
+                f"Write {remedies.recode(name, str(code), '')} in the data set; or, if it is a measurement, list the "
+                "column under `numeric` there."
             )
         return numbers
 
@@ -133,8 +133,8 @@ class DataTable:
             if word in levels and word not in self.declared_levels(name):
                 raise Refusal(
                     f"{name!r} is {word!r} for {self.who(text.eq_missing(word))}, which seems to mean missing. Write "
-                    f'recode = {{ {name} = {{ "{word}" = "" }} }} in the data set; or, if it is a level, list the '
-                    "column's `levels` there."
+                    f"{remedies.recode(name, word, '')} in the data set; or, if it is a level, list the column's "
+                    "`levels` there."
                 )
         return text.cast(pl.Enum(self.level_order(name).arrange(levels, declared)))
 
@@ -192,7 +192,7 @@ class DataTable:
         if column.has_nulls():
             raise Refusal(
                 f"{column.name!r} is missing for {self.who(column.is_null())}. Fill it in, or exclude those rows with "
-                f"where = '\"{column.name}\" IS NOT NULL'."
+                f"{remedies.where_known(column.name)}."
             )
         return column
 
