@@ -1,12 +1,13 @@
 """The order of a category's levels, and who stated it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from erplan.data import columns
+from erplan.data.tidy import recoded
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class LevelOrder:
         return list(dict.fromkeys([*placed, *wanted]))
 
 
-def of_factor(levels: pl.Series, recode: Mapping[str, str]) -> LevelOrder:
+def of_factor(levels: pl.Series, recode: dict[str, str]) -> LevelOrder:
     """A factor's levels, trimmed and recoded as its values are."""
-    recoded = columns.trimmed(columns.labels(columns.plain(levels)).replace(recode))
-    return LevelOrder(tuple(recoded.drop_nulls().unique(maintain_order=True)), "factor")
+    labels = recoded(columns.plain(levels), recode, decimal=".")
+    return LevelOrder(tuple(labels.drop_nulls().unique(maintain_order=True)), "factor")
 
 
 def of_twin(frame: pl.DataFrame, name: str) -> LevelOrder | None:

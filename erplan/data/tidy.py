@@ -36,7 +36,7 @@ def _tidied(column: pl.Series, typed: bool, options: DataSet, is_subject: bool) 
         if column.dtype != pl.String:
             is_written_out = True
             decimal = "."
-        column = _recoded(column, options.recode[name], decimal)
+        column = recoded(column, options.recode[name], decimal)
     if name in options.dates and not column.dtype.is_temporal():
         return columns.plain(_dates(columns.labels(column), options.dates[name]))
     if not is_written_out:
@@ -60,7 +60,7 @@ def _without_missing_codes(text: pl.Series, codes: tuple[str, ...], decimal: str
     return text.set(is_code.fill_null(False), None) if is_code.any() else text
 
 
-def _recoded(column: pl.Series, recode: dict[str, str], decimal: str) -> pl.Series:
+def recoded(column: pl.Series, recode: dict[str, str], decimal: str) -> pl.Series:
     """A number in a plan has a decimal point, and gets the mark of the cells among which it will stand.
 
     A whole number is also found where it is written as 99.0, as pandas does in a column with missing values.

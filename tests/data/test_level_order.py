@@ -58,3 +58,9 @@ def test_other_labels_are_in_natural_order(read):
     table = read("id,dose\n1,10 mg\n2,2 mg\n")
     assert levels(table, "dose") == ["2 mg", "10 mg"]
     assert not table.level_order("dose").is_stated
+
+
+def test_a_factors_level_is_recoded_as_its_values_are(read):
+    grade = pl.Series(["1.0", "99.0"], dtype=pl.Enum(["2.0", "1.0", "99.0"]))
+    table = read(pl.DataFrame({"id": [1, 2], "grade": grade}), recode={"grade": {"99": ""}})
+    assert levels(table, "grade", declared=True) == ["2.0", "1.0"]
