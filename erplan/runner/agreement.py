@@ -59,7 +59,8 @@ def _agree(statistic: str, ours: float | None, in_r: Mapping[str, RNumber]) -> b
     theirs = in_r[statistic].value
     if statistic == "sign" and 0 in (ours, theirs) and math.isnan(_value("p_value", in_r)):
         return True  # with no p value, nothing shows how near to null the other side's estimate is
-    if statistic == "sign" and _value("p_value", in_r) > 1 - TOLERANCE:
+    is_exact_test = "se" not in in_r and "chi_square" not in in_r  # its p value may be 1 for any small difference
+    if statistic == "sign" and ours is not None and not is_exact_test and _value("p_value", in_r) > 1 - TOLERANCE:
         return True  # rounding decides the sign of an estimate that is exactly null
     if ours is None or theirs is None:
         return ours == theirs

@@ -56,3 +56,14 @@ def test_a_verification_overwrites_nothing_of_another_kind_and_stays_out_of_the_
     for out, message in ((tmp_path / "mine.csv", "exists"), (sap.folder / "r.csv", "within the run's folder")):
         done = cli("verify", sap.folder, "--against-r", "--out", out)
         assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_wrong_direction_is_caught_where_fishers_p_value_is_one(run, plan_of):
+    data = {"trial": pl.DataFrame({"arm": ["A"] * 10 + ["B"] * 10, "y": [0] * 19 + [1]})}
+    plan = plan_of("effect", treatment="arm", control="A", randomized=True, outcome="y", methods="exact")
+    found = run(plan, data=data)
+    assert found("fisher", "p_value") == 1 and erplan.verify_against_r(found.folder, data=data).table["agrees"].all()
+    results = found.folder / "results.csv"
+    results.write_text(results.read_text().replace("sign,1,", "sign,-1,"))
+    wrong = erplan.verify_against_r(found.folder, data=data).table.filter(~pl.col("agrees"))
+    assert wrong["statistic"].to_list() == ["sign"]
