@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from erplan.inference.estimate import Estimate
 from erplan.inference.joint import Estimates
-from erplan.inference.sandwich import sandwich
+from erplan.inference.sandwich import robust_covariance
 from erplan.kinds.exposure_response import terms
 from erplan.kinds.exposure_response.observations import Observations, Scenario
 from erplan.kinds.exposure_response.standardisation import ResponseModel, log_likelihood
@@ -36,7 +36,7 @@ def regression(design: Design, y: np.ndarray, data: Observations) -> Estimates[C
     residual_df = max(n - x.shape[1] + fit.free.shape[1], 1)
     residuals = y - (expit(x @ fit.values) if data.is_risk else x @ fit.values)
     dispersion = 1 if data.is_risk else residuals @ residuals / residual_df
-    robust = sandwich(fit.covariance / dispersion, x * residuals[:, None], data.patient)
+    robust = robust_covariance(fit.covariance / dispersion, x * residuals[:, None], data.patient)
     return replace(fit, covariance=m / (m - 1) * (n - 1) / residual_df * robust, df=m - 1)
 
 
