@@ -1,12 +1,17 @@
-"""The order of a trial's visits, or of its times of measurement. It is never guessed."""
+"""The order of a trial's visits, or of its times of measurement, which is never guessed; and which is the baseline."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 
-from erplan.data import columns
+import numpy as np
+import polars as pl
+
+from erplan.data import columns, letter_case, remedies
+from erplan.data.donors import by_patient
 from erplan.data.table import DataTable
 from erplan.errors import Refusal, listed
+from erplan.precision import agree
 
 _NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")  # the dash of "Week-2" is no sign, and that of "Day -2" is one
 
@@ -42,9 +47,29 @@ def require_ordered_visits(table: DataTable, name: str, labels: Collection[str])
     who = table.who(columns.labels(table.column(name)).is_in(odd).fill_null(False))
     raise Refusal(
         f"The values of {name!r} cannot be ordered: nothing says where {listed(odd)} of {who} belong. Name a numeric "
-        f"column; or list the labels in order in the data set's `levels`, as in levels = {{ {name} = [...] }}; or "
+        f"column; or list the labels in order in the data set's `levels`, as in {remedies.levels(name)}; or "
         "exclude those rows with `where`."
     )
+
+
+def baseline_values(table: DataTable, covariates: Iterable[str]) -> np.ndarray:
+    """For each row, what its outcome may be at baseline: 0 for a change, or the patient's value of a covariate."""
+    patient = table.clusters()
+    values = [np.zeros(len(table))]
+    for name in covariates:
+        if letter_case.find(name, table.own_columns) and table.column(name).dtype.is_numeric():
+            of_each_patient = by_patient(table.column(name).cast(pl.Float64), patient)
+            values.append(of_each_patient.to_numpy()[patient])
+    return np.column_stack(values)
+
+
+def is_at_baseline(y: np.ndarray, baselines: np.ndarray) -> bool:
+    """Whether a visit's outcomes equal one column of its `baseline_values`, wherever both are known."""
+    for baseline in baselines.T:
+        are_known = ~np.isnan(y) & ~np.isnan(baseline)
+        if are_known.any() and agree(y[are_known], baseline[are_known]).all():
+            return True
+    return False
 
 
 def _by_their_numbers(labels: Collection[str]) -> list[str] | None:

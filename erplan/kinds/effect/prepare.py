@@ -1,5 +1,6 @@
 """Checks that the arms can be compared as the plan asks. What the outcomes turn out to be refuses nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -18,6 +19,7 @@ from erplan.trial.checked import Setting, Trial, arm_chances, read_arms, setting
 from erplan.trial.context import Context, Hypothesis, Prepared
 from erplan.trial.parts import description_of_parts, with_strata_as_categories
 from erplan.trial.subgroups import read_subgroups
+from erplan.trial.visits import baseline_values, is_at_baseline
 
 
 @dataclass(frozen=True)
@@ -75,20 +77,21 @@ def _parts(options: EffectOptions, setting: Setting) -> list[Part]:
         with one.named_in_refusals():
             parts.append(_part(one, options, setting))
     if options.visit:
-        parts = _after_the_baseline(parts)
+        parts = _after_the_baseline(parts, setting.covariates)
     if len({part.trial.outcome.type for part in parts}) > 1:
         with keyed("outcome"):
             raise Refusal('It holds only 0 and 1 for some parameters or visits. State type = "continuous" in it.')
     return parts
 
 
-def _after_the_baseline(parts: list[Part]) -> list[Part]:
-    """Without a parameter's first visit, where a continuous outcome is zero for everyone there, as a change is."""
+def _after_the_baseline(parts: list[Part], covariates: Sequence[str]) -> list[Part]:
+    """Without a parameter's first visit, where a continuous outcome is zero for everyone there, or a covariate."""
     kept = []
     for _, group in groupby(parts, lambda part: part.parameter):
         first, *later = group
         is_continuous = any(part.trial.outcome.type == "continuous" for part in later)
-        is_baseline = is_continuous and not first.trial.outcome.y.any()
+        baselines = baseline_values(first.trial.table, covariates)
+        is_baseline = is_continuous and is_at_baseline(first.trial.outcome.y, baselines)
         kept += later if is_baseline else [first, *later]
     return kept
 

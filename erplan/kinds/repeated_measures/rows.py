@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from erplan.data import columns, letter_case
+from erplan.data import columns
 from erplan.data.donors import by_patient
 from erplan.data.population import require_fixed_within_patients
 from erplan.data.table import DataTable
 from erplan.errors import ErplanWarning, Problems, Refusal, keyed, listed
 from erplan.kinds.repeated_measures.options import RepeatedMeasuresOptions
-from erplan.precision import agree
-from erplan.trial.visits import ordered_visits, require_ordered_visits
+from erplan.trial.visits import baseline_values, is_at_baseline, ordered_visits, require_ordered_visits
 
 MOST_VISITS = 30  # an unstructured covariance then has 465 parameters
 
@@ -87,9 +86,13 @@ def _visits(table: DataTable, name: str, labels: pl.Series, y: pl.Series, covari
     with_outcomes = labels.filter(y.is_not_null()).unique(maintain_order=True).to_list()
     if len(with_outcomes) > MOST_VISITS + 1:
         raise _too_many(name)
-    at_baseline = _at_baseline(table, labels, y, covariates)
-    telling = [label for label in with_outcomes if label not in at_baseline] or with_outcomes
-    visits = require_ordered_visits(table, name, telling)
+    baselines = baseline_values(table, covariates)
+    telling = []
+    for label in with_outcomes:
+        rows = labels.eq_missing(label).to_numpy()
+        if not is_at_baseline(y.to_numpy()[rows], baselines[rows]):
+            telling.append(label)
+    visits = require_ordered_visits(table, name, telling or with_outcomes)
     for label in held:
         extended = None if label in visits else ordered_visits(table, name, [*visits, label])
         if extended and extended[0] != label:
@@ -101,20 +104,6 @@ def _visits(table: DataTable, name: str, labels: pl.Series, y: pl.Series, covari
         message = f"The visit {listed(left_out)} is left out as the baseline: each outcome there is 0, or a covariate."
         warnings.warn(message, ErplanWarning, stacklevel=2)
     return visits
-
-
-def _at_baseline(table: DataTable, labels: pl.Series, y: pl.Series, covariates: Sequence[str]) -> set[str]:
-    """The visits at which every outcome is zero, as a change is, or equals one covariate, as a value does."""
-    numeric = [
-        name
-        for name in covariates
-        if letter_case.find(name, table.own_columns) and table.column(name).dtype.is_numeric()
-    ]
-    found: set[str] = set()
-    for baseline in (np.zeros(len(table)), *(table.column(name).cast(pl.Float64).to_numpy() for name in numeric)):
-        differs = pl.Series(~agree(y.to_numpy(), baseline) & ~np.isnan(baseline)) & y.is_not_null()
-        found |= set(labels.drop_nulls().unique()) - set(labels.filter(differs).unique())
-    return found
 
 
 def _too_many(name: str) -> Refusal:

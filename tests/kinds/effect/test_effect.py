@@ -198,11 +198,14 @@ def test_a_subgroup_repeats_the_analysis_and_its_interaction_is_found(run, plan_
     assert found("interaction", "p_value", arm="High dose") < 0.001 < found("interaction", "p_value", arm="Low dose")
 
 
-def test_a_change_by_visit_leaves_out_the_baseline_where_it_is_zero(run, plan_of, trial):
-    later = trial.select("id", "arm", "change", week=4)
-    rows = pl.concat([later.with_columns(change=0.0, week=0), later])
+@pytest.mark.parametrize("at_baseline", [pl.lit(0.0), pl.col("weight")])
+def test_the_baseline_is_no_visit_and_takes_no_share_of_alpha(run, plan_of, trial, at_baseline):
+    later = trial.select("id", "arm", "weight", "change", week=4)
+    rows = pl.concat([later.with_columns(change=at_baseline, week=0), later])
     keys = {"subject": "id", "treatment": "arm", "control": "Placebo", "randomized": True, "outcome": "change"}
-    found, alone = (run(plan_of("effect", visit="week", **keys), data={"trial": data}) for data in (rows, later))
+    plan = plan_of("effect", visit="week", covariates="weight", **keys)
+    plan["multiplicity"] = {"method": "holm", "analyses": "a"}
+    found, alone = (run(plan, data={"trial": data}) for data in (rows, later))
     assert found.table.equals(alone.table)
 
 

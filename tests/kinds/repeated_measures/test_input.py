@@ -145,6 +145,15 @@ def test_baseline_rows_are_no_visit(analysed, visits, at_baseline):
     assert analysed(pl.concat([baseline, visits]), **keys).all("mean") == analysed(visits, **keys).all("mean")
 
 
+@pytest.mark.parametrize("week_with_it", [0, 4, 12])
+def test_the_baseline_is_found_whichever_row_holds_the_covariate(analysed, visits, week_with_it):
+    complete = visits.filter(pl.col("change").count().over("id") == 3)
+    rows = pl.concat([complete.filter(week=4).with_columns(week=pl.col("week") * 0, change="baseline"), complete])
+    rows = rows.with_columns(pl.when(week=week_with_it).then("baseline"))
+    found, expected = (analysed(data, by_visit="baseline").all("mean") for data in (rows, complete))
+    assert found == pytest.approx(expected)
+
+
 def test_a_covariate_may_be_blank_on_some_of_a_patients_rows(analysed, visits):
     rows = visits.with_columns(pl.when(~LATER).then("baseline")).reverse()
     assert analysed(rows, by_visit="baseline").all("mean") == pytest.approx(
