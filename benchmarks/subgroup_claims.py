@@ -20,6 +20,7 @@ from erplan.learners.encoding import Encoder
 from erplan.learners.propensity import arm_probabilities, usable
 
 NULL_DESIGNS = ["continuous", "confounded", "binary", "censored", "3:1, rare events", "3:1, unequal variances"]
+NULL_DESIGNS += ["unequal variances", "a large risk difference"]
 SEEDS = 3
 
 
@@ -48,7 +49,10 @@ def null_trial(design, scenario, rng):
             return replace(trial, outcome=outcome, horizon=1.0)
         case "3:1, rare events":
             return replace(trial, outcome=Outcome("binary", 1.0 * (rng.random(n) < expit(0.8 * prognosis - 2.7))))
-        case "3:1, unequal variances":  # control's SD is twice the treated arm's
+        case "a large risk difference":  # about 8% against 43%
+            risk = 0.16 * expit(prognosis) + 0.35 * arm
+            return replace(trial, outcome=Outcome("binary", 1.0 * (rng.random(n) < risk)))
+        case "unequal variances" | "3:1, unequal variances":  # control's SD is twice the treated arm's
             y = prognosis + 0.3 * arm + (2 - arm) * rng.standard_normal(n)
             return replace(trial, outcome=Outcome("continuous", y))
     return trial

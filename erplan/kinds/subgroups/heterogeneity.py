@@ -31,9 +31,7 @@ class ConstantEffect:
 
 
 def constant_effect(patients: Patients, scale: EffectScale) -> ConstantEffect:
-    """Which covariates are prognostic is learnt from both arms together. If those have one variance, it says nothing
-    of the effect.
-    """
+    """Which covariates are prognostic is learnt from both arms together, which says nothing of the effect."""
     markers = Markers.of(patients.covariates)
     singles = markers.singles()
     prognostic = fit_working_model(patients, scale, singles).prognostic

@@ -14,8 +14,8 @@ from scipy.special import expit
 
 from erplan.kinds.subgroups.patients import Patients
 from erplan.kinds.subgroups.patterns import Patterns
-from erplan.kinds.subgroups.stepwise import forward_selection
-from erplan.learners.variance import relative_variances
+from erplan.kinds.subgroups.stepwise import forward_selection, residuals_of
+from erplan.learners.variance import arm_variances, relative_variances
 from erplan.models.newton import LogLikelihood, maximise
 
 _LEAST_SLOPE = 1e-4  # of the mean in the linear predictor, which is a divisor
@@ -81,6 +81,10 @@ def fit_working_model(
     pick costs little, and by the risk inflation criterion for the modification.
 
     It selects twice: by least squares, and then on the working response and weights of that first model.
+
+    Each arm is weighted by the inverse of its own variance, which makes the score for a prognostic pattern uncorrelated
+    with the score for a modifying one. Otherwise a chance pattern in the noisier arm is selected as prognosis, and then
+    tested as a modifier. The test's own `weights` leave that factor out, because they go with a patient to either arm.
     """
     n = len(patients)
     y = patients.risk if patients.risk is not None else (patients.y - patients.y.mean()) / patients.y.std()
@@ -94,11 +98,13 @@ def fit_working_model(
     response = y
     weights = np.ones(n)
     precision = np.ones(n)
+    within_arms = residuals_of(y[:, None], forced, weights)[:, 0]
+    arm_variance = arm_variances(patients.treated, within_arms)
     for _ in range(2):
-        entered = forward_selection(response, weights, forced, candidates, thresholds)
+        entered = forward_selection(response, weights / arm_variance, forced, candidates, thresholds)
         chosen = np.array(list(entered), int)
         design = np.hstack([forced, candidates[:, chosen]])
-        b = _coefficients(design, y, precision, scale)
+        b = _coefficients(design, y, precision / arm_variance, scale)
         eta = design @ b
         is_modifier = chosen >= len(prognostic)
         effect = b[1] + modifiers[:, chosen[is_modifier] - len(prognostic)] @ b[2:][is_modifier]
@@ -106,9 +112,10 @@ def fit_working_model(
         slope = np.maximum(scale.slope(eta), _LEAST_SLOPE)
         residuals = (y - scale.mean(eta)) / slope
         if patients.risk is None:
-            precision = 1 / relative_variances(prognosis, residuals)
+            precision = 1 / relative_variances(prognosis, residuals / np.sqrt(arm_variance))
         response = eta + residuals
         weights = precision * slope
+        arm_variance = arm_variances(patients.treated, np.sqrt(weights) * residuals)
 
     control = prognosis - patients.propensity * effect
     v_0, v_1 = np.maximum(scale.slope(np.array([control, control + effect])), _LEAST_SLOPE)

@@ -72,6 +72,18 @@ def test_a_constant_ratio_makes_no_covariate_predictive(ratio, few_draws):
     assert tests.predictive_p_values.min() > 0.01
 
 
+@pytest.mark.parametrize("outcome", ["continuous", "binary"])
+def test_a_chance_pattern_in_the_noisier_arm_is_not_taken_for_heterogeneity(outcome, few_draws):
+    rng, p = np.random.default_rng(0), []
+    for _ in range(120):
+        x = rng.normal(size=(200, 10))
+        arm = rng.random(200) < 0.5
+        has_event = rng.random(200) < 0.03 + 0.45 * arm
+        y = has_event if outcome == "binary" else x[:, 0] + (1 + 3 * arm) * rng.normal(size=200)
+        p.append(global_p_value(constant_effect(patients_of(x, y, arm), DIFFERENCE), rng))
+    assert np.mean(np.array(p) <= 0.05) < 0.1
+
+
 def test_the_logistic_working_model_is_rs_glm():
     rng = np.random.default_rng(0)
     x, arm = 1.0 * (rng.random((3000, 2)) < 0.4), rng.integers(0, 2, 3000)
