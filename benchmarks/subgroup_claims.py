@@ -21,6 +21,8 @@ from erplan.learners.propensity import arm_probabilities, usable
 
 NULL_DESIGNS = ["continuous", "confounded", "binary", "censored", "3:1, rare events", "3:1, unequal variances"]
 NULL_DESIGNS += ["unequal variances", "a large risk difference"]
+NAMING_DESIGNS = ["benchtm, three times as strong", "benchtm, binary", "realistic"]
+NAMING_DESIGNS += ["one odds ratio for all", "one risk ratio for all"]
 SEEDS = 3
 
 
@@ -74,6 +76,7 @@ def claims(trial, seed):
         "named a true one": bool(named & trial.modifiers),
         "named a false one": bool(named - trial.modifiers),
         "put down to risk": rejected and ratio_fits,
+        "varies on every scale": rejected and not ratio_fits,
     }
 
 
@@ -88,10 +91,11 @@ def naming(seed, design, scenario):
         return [claims(benchtm.draw(scenario, "continuous", rng, strength=3), seed)]
     if design == "benchtm, binary":
         return [claims(benchtm.draw(scenario, "binary", rng), seed)]
-    if design == "one odds ratio for all":
+    if design.endswith("ratio for all"):
         trial = benchtm.draw(scenario, "continuous", rng)
         prognosis = benchtm.parts(scenario, trial.covariates)[0]
-        risk = expit(1.5 * (prognosis - prognosis.mean()) / prognosis.std() - 1 - 2 * trial.arm)
+        log_odds = 1.5 * (prognosis - prognosis.mean()) / prognosis.std() - 1
+        risk = expit(log_odds - 2 * trial.arm) if "odds" in design else expit(log_odds) * 0.3**trial.arm
         outcome = Outcome("binary", 1.0 * (rng.random(len(risk)) < risk))
         return [claims(replace(trial, outcome=outcome, modifiers=frozenset()), seed)]
     source = rng.choice(list(planted.REPORTED_TRIALS.values()))
@@ -164,7 +168,7 @@ if __name__ == "__main__":
         for design in NULL_DESIGNS:
             show_means(simulate(size, [{"design": design} | cell for cell in scenarios], given), "design")
     elif given.part == "naming":
-        for design in ["benchtm, three times as strong", "benchtm, binary", "one odds ratio for all", "realistic"]:
+        for design in NAMING_DESIGNS:
             show_means(simulate(naming, [{"design": design} | cell for cell in scenarios], given), "design")
     else:
         trial = {"power": power, "test-by-seed": test_by_seed, "analysis-by-seed": analysis_by_seed}[given.part]

@@ -37,11 +37,10 @@ def adjusted_p_values(null: ConstantEffect, rng: np.random.Generator) -> np.ndar
             others = modifying[~modifying.involve(covariate)]
             model = fit_working_model(null.patients, null.scale, null.prognostic, others)
             modifiers = others[model.modifiers]
-        a, prior = _score_terms(covariate, singles, slopes, model, modifiers)
-        # Each model has a contrast of its own, of the same sign. The draws need one, so the ratio goes into a.
-        columns.append(a * (model.contrast / null.model.contrast)[:, None])
+        terms, prior = _score_terms(covariate, singles, slopes, model, modifiers)
+        columns.append(terms)
         priors.append(prior)
-    statistics = ScoreStatistics(np.hstack(columns), null.model.contrast)
+    statistics = ScoreStatistics(np.hstack(columns), null.patients.treated, null.model.chance)
     ends = np.cumsum([len(prior) for prior in priors])
 
     def log_evidence(z: np.ndarray) -> np.ndarray:
@@ -56,7 +55,7 @@ def adjusted_p_values(null: ConstantEffect, rng: np.random.Generator) -> np.ndar
 def _score_terms(
     covariate: int, singles: Patterns, slopes: Patterns, model: WorkingModel, modifiers: Patterns
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The terms a_ik of one covariate's score statistics, and the prior of each. `model` lacks it as a modifier."""
+    """The terms t_ik of one covariate's score statistics, and the prior of each. `model` lacks it as a modifier."""
     own = singles[singles.involve(covariate)]
     own_slopes = slopes[slopes.involve(covariate)]
     if not own:  # it has one value, or that and missing ones
@@ -76,7 +75,7 @@ def _score_terms(
 
     partners = partners.with_total_prior(_IN_A_PRODUCT * own.prior.sum())
     prior = np.concatenate([(1 - _IN_A_PRODUCT) * own.prior, partners.prior])
-    return h * model.weights[:, None] * residuals, prior
+    return h * (model.contrast * model.weights)[:, None] * residuals, prior
 
 
 def _correlated(own_slopes: Patterns, singles: Patterns, weights: np.ndarray) -> set[int]:

@@ -13,15 +13,16 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 class ScoreStatistics:
-    """z_k = sum_i c_i a_ik / sqrt(sum_i c_i^2 a_ik^2), with a_ik as pattern k times patient i's weighted residual.
+    """z_k = sum_i t_ik / sqrt(sum_i t_ik^2), where t_ik is patient i's term in the score for pattern k.
 
-    The contrast c_i is the arm less its chance. Each draw has a denominator of its own. That keeps the test's size in
-    large samples where the effect is constant only on average, as when the arms' variances differ (Chung and Romano
-    2013).
+    A term is written c_i a_ik. The contrast c_i is the arm less its chance, and only that changes in a draw. Each draw
+    has a denominator of its own. That keeps the test's size in large samples where the effect is constant only on
+    average, as when the arms' variances differ (Chung and Romano 2013).
     """
 
-    def __init__(self, a: np.ndarray, contrast: np.ndarray) -> None:
-        self.contrast = contrast.astype(np.float32)
+    def __init__(self, terms: np.ndarray, treated: np.ndarray, chance: np.ndarray) -> None:
+        self.contrast = (treated - chance).astype(np.float32)
+        a = terms / self.contrast[:, None]
         chance_of_the_other_arm = np.abs(self.contrast)
         self.variances = chance_of_the_other_arm * (1 - chance_of_the_other_arm)
         sd = np.sqrt(self.variances @ a**2)
@@ -34,7 +35,7 @@ class ScoreStatistics:
 
     def reallotted(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Batches of draws x patterns. In a draw each patient gets an arm afresh by their own chance of it, and keeps
-        their residual: a conditional randomisation test (Candes et al. 2018).
+        their a_ik: a conditional randomisation test (Candes et al. 2018).
         """
         in_the_other_arm = self.contrast - np.sign(self.contrast)
         draws = int(np.clip(_WORK / self.a.size, *_DRAWS))

@@ -19,6 +19,7 @@ from erplan.learners.variance import arm_variances, relative_variances
 from erplan.models.newton import LogLikelihood, maximise
 
 _LEAST_SLOPE = 1e-4  # of the mean in the linear predictor, which is a divisor
+_LEAST_CHANCE = 1e-4  # of either arm, which is a divisor too
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class WorkingModel:
     residuals: np.ndarray  # on the link's scale
     weights: np.ndarray
     contrast: np.ndarray
+    chance: np.ndarray  # of the treated arm, when the arms are allotted again
     prognosis: np.ndarray
     prognostic: frozenset[int]  # the covariates that clearly foretell the outcome
     modifiers: np.ndarray  # the indices of the patterns in `modification`
@@ -120,15 +122,31 @@ def fit_working_model(
     control = prognosis - patients.propensity * effect
     v_0, v_1 = np.maximum(scale.slope(np.array([control, control + effect])), _LEAST_SLOPE)
     centre = patients.propensity * v_1 / (patients.propensity * v_1 + (1 - patients.propensity) * v_0)
+    chance = centre
+    if scale is ODDS_RATIO and patients.outcome.type == "binary":
+        chance = _chance_given_the_outcome(patients, control, control + effect)
     clear = [index for index in chosen[~is_modifier] if entered[index] > strict]
     return WorkingModel(
         residuals=residuals,
         weights=weights,
         contrast=patients.treated - centre,
+        chance=chance,
         prognosis=prognosis,
         prognostic=frozenset(prognostic.covariates[clear].ravel().tolist()),
         modifiers=chosen[is_modifier] - len(prognostic),
     )
+
+
+def _chance_given_the_outcome(patients: Patients, eta_0: np.ndarray, eta_1: np.ndarray) -> np.ndarray:
+    """e = P(w = 1 | x, y) by Bayes's rule, from the log odds of the event in each arm.
+
+    A patient's term in the score of an odds ratio is w - e times a function of x and y alone. So draws by this chance
+    have the score's own distribution, which is skewed where one arm has few events.
+    """
+    sign = 2 * patients.y - 1
+    if_control = (1 - patients.propensity) * expit(sign * eta_0)
+    if_treated = patients.propensity * expit(sign * eta_1)
+    return np.clip(if_treated / (if_control + if_treated), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
 
 
 def _coefficients(design: np.ndarray, y: np.ndarray, precision: np.ndarray, scale: EffectScale) -> np.ndarray:

@@ -98,6 +98,17 @@ def test_the_logistic_working_model_is_rs_glm():
     assert model.prognostic == {0} and model.weights * model.residuals == pytest.approx(residuals, abs=1e-3)
 
 
+def test_a_draw_for_an_odds_ratio_gives_a_patient_the_term_of_the_same_outcome_in_the_other_arm():
+    arm = np.tile([0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1], 50)
+    y = np.tile([1, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 0], 50) == 1
+    patients = patients_of(np.arange(600)[:, None] // 12 * 1.0, y, arm, 1 / 3)
+    model = fit_working_model(patients, ODDS_RATIO, Markers.of(patients.covariates).singles())
+    a = model.contrast * model.weights * model.residuals / (arm - model.chance)
+    for outcome, share_treated in ((y, 3 / 4), (~y, 1 / 8)):
+        assert model.chance[outcome] == pytest.approx(share_treated, abs=0.01)
+        assert a[outcome] == pytest.approx(a[outcome][0])
+
+
 def test_forward_selection_takes_the_columns_that_least_squares_would():
     rng = np.random.default_rng(0)
     x, weights, forced = rng.normal(size=(150, 12)), rng.uniform(0.5, 2, 150), np.ones((150, 1))
