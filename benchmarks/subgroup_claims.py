@@ -164,12 +164,10 @@ def show_means(rows, by):
 if __name__ == "__main__":
     given = arguments(__doc__, 25, ["power", "size", "naming", "test-by-seed", "analysis-by-seed"])
     scenarios = [{"scenario": number} for number in benchtm.SCENARIOS]
-    if given.part == "size":
-        for design in NULL_DESIGNS:
-            show_means(simulate(size, [{"design": design} | cell for cell in scenarios], given), "design")
-    elif given.part == "naming":
-        for design in NAMING_DESIGNS:
-            show_means(simulate(naming, [{"design": design} | cell for cell in scenarios], given), "design")
+    if given.part in ("size", "naming"):
+        trial, designs = (size, NULL_DESIGNS) if given.part == "size" else (naming, NAMING_DESIGNS)
+        cells = [{"design": design} | cell for design in designs for cell in scenarios]
+        show_means(simulate(trial, cells, given), "design")
     else:
         trial = {"power": power, "test-by-seed": test_by_seed, "analysis-by-seed": analysis_by_seed}[given.part]
         rows = simulate(trial, scenarios, given)
