@@ -84,9 +84,10 @@ def fit_working_model(
 
     It selects twice: by least squares, and then on the working response and weights of that first model.
 
-    Each arm is weighted by the inverse of its own variance, which makes the score for a prognostic pattern uncorrelated
-    with the score for a modifying one. Otherwise a chance pattern in the noisier arm is selected as prognosis, and then
-    tested as a modifier. The test's own `weights` leave that factor out, because they go with a patient to either arm.
+    For a difference, each arm is weighted by the inverse of its own variance, as a ratio's link does by itself. That
+    makes the score for a prognostic pattern uncorrelated with the score for a modifying one. Otherwise a chance pattern
+    in the noisier arm is selected as prognosis, and then tested as a modifier. The test's own `weights` leave that
+    factor out, because they go with a patient to either arm.
     """
     n = len(patients)
     y = patients.risk if patients.risk is not None else (patients.y - patients.y.mean()) / patients.y.std()
@@ -100,8 +101,10 @@ def fit_working_model(
     response = y
     weights = np.ones(n)
     precision = np.ones(n)
-    within_arms = residuals_of(y[:, None], forced, weights)[:, 0]
-    arm_variance = arm_variances(patients.treated, within_arms)
+    arm_variance = np.ones(n)
+    if scale is DIFFERENCE:
+        within_arms = residuals_of(y[:, None], forced, weights)[:, 0]
+        arm_variance = arm_variances(patients.treated, within_arms)
     for _ in range(2):
         entered = forward_selection(response, weights / arm_variance, forced, candidates, thresholds)
         chosen = np.array(list(entered), int)
@@ -117,7 +120,8 @@ def fit_working_model(
             precision = 1 / relative_variances(prognosis, residuals / np.sqrt(arm_variance))
         response = eta + residuals
         weights = precision * slope
-        arm_variance = arm_variances(patients.treated, np.sqrt(weights) * residuals)
+        if scale is DIFFERENCE:
+            arm_variance = arm_variances(patients.treated, np.sqrt(weights) * residuals)
 
     control = prognosis - patients.propensity * effect
     v_0, v_1 = np.maximum(scale.slope(np.array([control, control + effect])), _LEAST_SLOPE)

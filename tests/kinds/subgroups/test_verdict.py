@@ -84,6 +84,14 @@ def test_a_chance_pattern_in_the_noisier_arm_is_not_taken_for_heterogeneity(outc
     assert np.mean(np.array(p) <= 0.05) < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_arm_without_events_says_nothing_of_how_a_ratio_varies(seed):
+    rng = np.random.default_rng(seed)
+    x, arm = rng.normal(size=(300, 4)), np.arange(300) % 2
+    tests = heterogeneity_tests([patients_of(x, rng.random(300) < arm * expit(2 * x[:, 0] - 1), arm)], Seed(0))
+    assert tests.difference.p_value < 0.001 and max(ratio.p_value for ratio in tests.ratios.values()) > 0.05
+
+
 def test_the_logistic_working_model_is_rs_glm():
     rng = np.random.default_rng(0)
     x, arm = 1.0 * (rng.random((3000, 2)) < 0.4), rng.integers(0, 2, 3000)
