@@ -102,7 +102,7 @@ def fit_working_model(
     weights = np.ones(n)
     precision = np.ones(n)
     arm_variance = np.ones(n)
-    if scale is DIFFERENCE:
+    if scale.name == DIFFERENCE.name:
         within_arms = residuals_of(y[:, None], forced, weights)[:, 0]
         arm_variance = arm_variances(patients.treated, within_arms)
     for _ in range(2):
@@ -120,14 +120,14 @@ def fit_working_model(
             precision = 1 / relative_variances(prognosis, residuals / np.sqrt(arm_variance))
         response = eta + residuals
         weights = precision * slope
-        if scale is DIFFERENCE:
+        if scale.name == DIFFERENCE.name:
             arm_variance = arm_variances(patients.treated, np.sqrt(weights) * residuals)
 
     control = prognosis - patients.propensity * effect
     v_0, v_1 = np.maximum(scale.slope(np.array([control, control + effect])), _LEAST_SLOPE)
     centre = patients.propensity * v_1 / (patients.propensity * v_1 + (1 - patients.propensity) * v_0)
     chance = centre
-    if scale is ODDS_RATIO and patients.outcome.type == "binary":
+    if scale.name == ODDS_RATIO.name and patients.outcome.type == "binary":
         chance = _chance_given_the_outcome(patients, control, control + effect)
     clear = [index for index in chosen[~is_modifier] if entered[index] > strict]
     return WorkingModel(

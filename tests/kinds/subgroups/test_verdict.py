@@ -1,5 +1,7 @@
 """The global test, the naming of covariates and the rule, without any learner."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -16,7 +18,7 @@ from erplan.kinds.subgroups.patterns import Markers
 from erplan.kinds.subgroups.rules import RuleSearch
 from erplan.kinds.subgroups.stepwise import forward_selection
 from erplan.kinds.subgroups.verdict import heterogeneity_tests
-from erplan.kinds.subgroups.working_model import DIFFERENCE, ODDS_RATIO, fit_working_model
+from erplan.kinds.subgroups.working_model import DIFFERENCE, ODDS_RATIO, RISK_RATIO, fit_working_model
 from erplan.seeds import Seed
 
 
@@ -90,6 +92,16 @@ def test_an_arm_without_events_says_nothing_of_how_a_ratio_varies(seed):
     x, arm = rng.normal(size=(300, 4)), np.arange(300) % 2
     tests = heterogeneity_tests([patients_of(x, rng.random(300) < arm * expit(2 * x[:, 0] - 1), arm)], Seed(0))
     assert tests.difference.p_value < 0.001 and max(ratio.p_value for ratio in tests.ratios.values()) > 0.05
+
+
+@pytest.mark.parametrize("scale", [DIFFERENCE, ODDS_RATIO, RISK_RATIO])
+def test_a_workers_copy_of_a_scale_gives_the_same_test(scale):
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=(200, 3)), np.arange(200) % 2
+    patients = patients_of(x, rng.random(200) < expit(x[:, 0] - 2 + 2 * arm), arm)
+    nulls = (constant_effect(patients, each) for each in (scale, pickle.loads(pickle.dumps(scale))))
+    here, there = (global_p_value(null, np.random.default_rng(1)) for null in nulls)
+    assert here == there
 
 
 def test_the_logistic_working_model_is_rs_glm():
