@@ -2,7 +2,10 @@
 
 import json
 
+from sqlglot import exp
 from sqlglot.tokens import Tokenizer
+
+from erplan.precision import SIGNIFICANT_DIGITS
 
 
 def recode(name: str, old: str, new: str) -> str:
@@ -15,7 +18,7 @@ def levels(name: str) -> str:
 
 def event(name: str, value: str | float) -> str:
     """The outcome that a column has this value."""
-    constant = _in_sql_quotes(value, "'") if isinstance(value, str) else f"{value:.12g}"
+    constant = exp.Literal.string(value).sql() if isinstance(value, str) else f"{value:.{SIGNIFICANT_DIGITS}g}"
     condition = f"{_column(name)} = {constant}"
     return f"outcome = {{ event = {_text(condition)} }}"
 
@@ -34,8 +37,4 @@ def _text(text: str) -> str:
 
 def _column(name: str) -> str:
     is_plain = name.isidentifier() and name.upper() not in Tokenizer.KEYWORDS
-    return name if is_plain else _in_sql_quotes(name, '"')
-
-
-def _in_sql_quotes(text: str, quote: str) -> str:
-    return quote + text.replace(quote, 2 * quote) + quote
+    return exp.to_identifier(name, quoted=not is_plain).sql()

@@ -90,8 +90,8 @@ def _after_the_baseline(parts: list[Part], covariates: Sequence[str]) -> list[Pa
     for _, group in groupby(parts, lambda part: part.parameter):
         first, *later = group
         is_continuous = any(part.trial.outcome.type == "continuous" for part in later)
-        baselines = baseline_values(first.trial.table, covariates)
-        is_baseline = is_continuous and is_at_baseline(first.trial.outcome.y, baselines)
+        trial = first.trial
+        is_baseline = is_continuous and is_at_baseline(trial.outcome.y, baseline_values(trial.table, covariates))
         kept += later if is_baseline else [first, *later]
     return kept
 

@@ -101,6 +101,6 @@ def _rankings(fits: MethodFits, scores: DoublyRobustScores, sign: int) -> list[R
 def _rule_search(covariates: pl.DataFrame, imputations: Sequence[Patients], sign: int) -> RuleSearch:
     """On the scores of the global test, which no seed enters. For a time to event those are about the time lost."""
     models = [constant_effect(patients, DIFFERENCE).model for patients in imputations]
-    u = np.mean([model.contrast * model.weights * model.residuals for model in models], axis=0)
+    u = np.mean([model.scores for model in models], axis=0)
     information = np.mean([model.information for model in models], axis=0)
     return RuleSearch(covariates, -sign * u if imputations[0].horizon else sign * u, information)

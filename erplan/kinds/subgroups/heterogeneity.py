@@ -52,8 +52,7 @@ def global_p_value(null: ConstantEffect, rng: np.random.Generator) -> float:
     prior /= prior.sum()  # with one covariate there are no pairs
     h = np.column_stack([sparse.values, model.prognosis, markers.slopes().values])
     h = residuals_of(h, np.ones((len(h), 1)), model.information)  # the average effect is not in question
-    terms = h * (model.contrast * model.weights * model.residuals)[:, None]
-    statistics = ScoreStatistics(terms, null.patients.treated, model.chance)
+    statistics = ScoreStatistics(h * model.scores[:, None], null.patients.treated, model.chance)
     slopes = slice(len(sparse) + 1, None)
     many = _ManyMarkers(statistics.correlations(slopes), markers.prior)
 

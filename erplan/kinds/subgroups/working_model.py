@@ -71,6 +71,11 @@ class WorkingModel:
     modifiers: np.ndarray  # the indices of the patterns in `modification`
 
     @property
+    def scores(self) -> np.ndarray:
+        """Each patient's term in the score for the average effect, where h(x) is 1."""
+        return self.contrast * self.weights * self.residuals
+
+    @property
     def information(self) -> np.ndarray:
         """What each patient tells of the effect."""
         return self.weights * self.contrast**2
